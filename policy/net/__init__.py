@@ -1,0 +1,1 @@
+"""The only code that opens outbound sockets: each one judged, recorded and then dialled."""

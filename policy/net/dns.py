@@ -1,0 +1,83 @@
+"""Lookups through c-ares. Answers are cached for their TTL; verdicts never are."""
+
+import asyncio
+import socket
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import aiodns
+import pycares
+
+from policy import Address
+from policy.net.resolver import Answers, LookupFailed
+
+_MAX_CACHED_NAMES = 10_000
+_MAX_TTL_SECONDS = 300
+# Sorting makes c-ares connect a UDP socket to each answer, before any is judged.
+_ARES_AI_NOSORT = 1 << 7
+
+
+class DnsResolver:
+    """The hosts file, then DNS. Only the operator's own endpoints may use search domains."""
+
+    def __init__(
+        self, servers: Sequence[str] = (), *, timeout_seconds: float = 5, search: bool = False
+    ) -> None:
+        flags = pycares.ARES_FLAG_NOALIASES | pycares.ARES_FLAG_EDNS
+        if not search:
+            flags |= pycares.ARES_FLAG_NOSEARCH
+        self._dns = aiodns.DNSResolver(
+            servers, flags=flags, lookups="fb", timeout=timeout_seconds / 3, tries=3
+        )
+        self._timeout_seconds = timeout_seconds
+        self._cache: OrderedDict[str, tuple[float, Answers]] = OrderedDict()
+        self._pending: dict[str, asyncio.Task[Answers]] = {}
+
+    def cached(self, name: str) -> Answers | None:
+        entry = self._cache.get(name)
+        return entry[1] if entry and time.monotonic() < entry[0] else None
+
+    def lookup(self, name: str) -> asyncio.Future[Answers]:
+        if name not in self._pending:
+            self._pending[name] = asyncio.create_task(self._query(name))
+        return self._pending[name]
+
+    async def close(self) -> None:
+        for task in self._pending.values():
+            task.cancel()
+        await self._dns.close()
+
+    async def _query(self, name: str) -> Answers:
+        try:
+            async with asyncio.timeout(self._timeout_seconds):
+                result = await self._dns.getaddrinfo(
+                    name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT
+                )
+        except aiodns.error.DNSError as error:
+            self._forget_empty_answers()
+            raise LookupFailed(error.args[-1]) from error
+        except TimeoutError as error:
+            raise LookupFailed("the DNS server did not answer") from error
+        finally:
+            del self._pending[name]
+        self._forget_empty_answers()
+        if not result.nodes:
+            raise LookupFailed("the name has no address")
+        answers = tuple(
+            dict.fromkeys(Address.parse(node.addr[0].decode()) for node in result.nodes)
+        )
+        # c-ares does not shorten an address's TTL to that of the alias that led to it.
+        ttls = [node.ttl for node in result.nodes] + [alias.ttl for alias in result.cnames]
+        self._cache[name] = time.monotonic() + min(*ttls, _MAX_TTL_SECONDS), answers
+        self._cache.move_to_end(name)
+        if len(self._cache) > _MAX_CACHED_NAMES:
+            self._cache.popitem(last=False)
+        return answers
+
+    def _forget_empty_answers(self) -> None:
+        """c-ares keeps "no record of this type" for an hour, whatever the zone says.
+
+        pycares cannot turn that cache off, but rereading the configuration empties it.
+        """
+        self._dns._channel.reinit()

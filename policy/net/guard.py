@@ -1,0 +1,154 @@
+"""The one way out: limits, name rules, one lookup, address rules, the record, then the dial.
+
+The proxy and the guarded client both pass through here. It runs on callbacks so that the proxy
+needs no task for a connection.
+"""
+
+import asyncio
+import time
+from functools import partial
+
+from policy import Decision, Reason
+from policy.net.dialler import Dialler
+from policy.net.errors import EgressError, Refused, Unreachable
+from policy.net.identity import Caller, Identity
+from policy.net.limits import UNLIMITED, Limits, Meter
+from policy.net.passage import Holder, Passage, Recorder
+from policy.net.resolver import Answers, Resolver
+
+
+class Guard:
+    def __init__(
+        self, resolver: Resolver, dialler: Dialler, recorder: Recorder, limits: Limits = UNLIMITED
+    ) -> None:
+        self.dialler = dialler
+        self.recorder = recorder
+        self.overall = Meter(limits)
+        self.client_share = UNLIMITED.max_connections
+        """A cap on any one client's connections, for when descriptors are scarce."""
+        self._resolver = resolver
+        self._meters: dict[str, Meter] = {}
+        self._open: set[Passage] = set()
+
+    def admit(self, passage: Passage, holder: Holder) -> None:
+        """Judge a passage and tell its holder, who must `release` it whatever happens."""
+        passage.holder = holder
+        identity, destination = passage.caller.identity, passage.destination
+        if refusal := self._enter(passage):
+            return self.stop(passage, refusal)
+        decision = identity.policy.decide(destination)
+        if not decision.provisional:
+            self._conclude(passage, decision)
+        elif self.dialler.hands_over(destination):
+            self._conclude(passage, decision._replace(provisional=False, unpinned=True))
+        elif answers := self._resolver.cached(destination.host):
+            self._conclude(passage, identity.policy.decide(destination, answers))
+        else:
+            lookup = self._resolver.lookup(destination.host)
+            lookup.add_done_callback(partial(self._answered, passage))
+
+    def stop(self, passage: Passage, decision: Decision, error: EgressError | None = None) -> None:
+        """Refuse a passage, at any point in its life."""
+        self.recorder.refused(passage.caller, decision, passage.destination, passage.url)
+        if holder := passage.holder:
+            passage.holder = None
+            holder.stopped(error or Refused(decision, passage.destination))
+
+    def release(
+        self,
+        passage: Passage,
+        bytes_out: int = 0,
+        bytes_in: int = 0,
+        failure: Reason | None = None,
+    ) -> None:
+        passage.holder = None
+        if passage in self._open:
+            self._open.remove(passage)
+            passage.meter.leave()
+        if passage.cleared:
+            passage.cleared = False
+            self.recorder.closed(passage, bytes_out, bytes_in, failure)
+
+    def review(self) -> None:
+        """Judge everything that is open again, after a key or a policy has changed."""
+        for passage in [passage for passage in self._open if passage.cleared]:
+            passage.meter.set_limits(passage.caller.identity.limits)
+            if passage.holder and (refusal := self._second_thoughts(passage)):
+                self.stop(passage, refusal)
+
+    def _enter(self, passage: Passage) -> Decision | None:
+        identity = passage.caller.identity
+        if refusal := _unfit(passage.caller):
+            return refusal
+        if not self.recorder.has_room(passage.caller):
+            return Decision.refusal(Reason.AUDIT_QUOTA)
+        meter = self._meter(identity)
+        if meter.open >= self.client_share:
+            return Decision.refusal(Reason.TOO_MANY_CONNECTIONS)
+        passage.started = time.monotonic()
+        if limit := meter.enter(passage.started):
+            return Decision.refusal(limit)
+        passage.meter = meter
+        self._open.add(passage)
+        return None
+
+    def _meter(self, identity: Identity) -> Meter:
+        """One for each name, so that a second key buys no second allowance."""
+        meter = self._meters.get(identity.name)
+        if meter is None:
+            meter = self._meters[identity.name] = Meter(identity.limits, self.overall)
+        elif meter.limits is not identity.limits:
+            meter.set_limits(identity.limits)
+        return meter
+
+    def set_limits(self, limits: Limits) -> None:
+        self.overall.set_limits(limits)
+        for meter in self._meters.values():
+            meter.set_limits(meter.limits)
+
+    def _answered(self, passage: Passage, lookup: asyncio.Future[Answers]) -> None:
+        destination = passage.destination
+        if failure := "shutting down" if lookup.cancelled() else lookup.exception():
+            error = Unreachable(Reason.DNS_FAILURE, destination, str(failure))
+            return self.stop(passage, Decision.refusal(Reason.DNS_FAILURE), error)
+        self._conclude(passage, passage.caller.identity.policy.decide(destination, lookup.result()))
+
+    def _conclude(self, passage: Passage, decision: Decision) -> None:
+        if not decision.passes:
+            return self.stop(passage, decision)
+        passage.decision = decision
+        judged_by = passage.caller.identity.policy
+        self.recorder.allowed(passage, partial(self._recorded, passage, judged_by))
+
+    def _recorded(self, passage: Passage, judged_by: object, written: bool) -> None:
+        if not written:
+            return self.stop(passage, Decision.refusal(Reason.AUDIT_UNAVAILABLE))
+        passage.cleared = True
+        identity = passage.caller.identity
+        # A reload or a revocation may have come between the decision and its record.
+        changed = identity.revoked or identity.policy is not judged_by
+        if passage.holder is None:
+            self.release(passage)
+        elif changed and (refusal := self._second_thoughts(passage)):
+            self.stop(passage, refusal)
+        else:
+            passage.holder.admitted()
+
+    def _second_thoughts(self, passage: Passage) -> Decision | None:
+        if refusal := _unfit(passage.caller):
+            return refusal
+        policy = passage.caller.identity.policy
+        decision = policy.decide(passage.destination, passage.decision.addresses or None)
+        if not decision.passes:
+            return decision
+        if passage.skips_tls and policy.requires_tls(passage.destination):
+            return Decision.refusal(Reason.TLS_REQUIRED)
+        return None
+
+
+def _unfit(caller: Caller) -> Decision | None:
+    if not caller.identity.valid:
+        return Decision.refusal(Reason.REVOKED)
+    if caller.scope and caller.scope not in caller.identity.scopes:
+        return Decision.refusal(Reason.MISSING_SCOPE, remedy=f'it needs "{caller.scope}"')
+    return None

@@ -1,0 +1,44 @@
+"""Who is asking."""
+
+import math
+import os
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from policy import Policy
+from policy.net.limits import Limits
+
+
+@dataclass(slots=True, eq=False)
+class Identity:
+    """The holder of one key. A reload changes it in place, so work under way sees the change."""
+
+    name: str
+    policy: Policy
+    org: str = "default"
+    scopes: frozenset[str] = frozenset({"proxy", "contents"})
+    limits: Limits = field(default_factory=Limits)
+    expires: float = math.inf
+    revoked: bool = False
+
+    @property
+    def valid(self) -> bool:
+        return not self.revoked and time.time() < self.expires
+
+
+class Caller(NamedTuple):
+    """An identity in the course of one request."""
+
+    identity: Identity
+    request_id: str
+    via: str
+    scope: str | None = None
+    """What the identity must hold for as long as the request lasts."""
+    user: str | None = None
+    """The caller's own claim about whom it acts for."""
+
+
+def new_request_id() -> str:
+    """32 hex digits. The time comes first, so that an index of them grows at its end."""
+    return f"{time.time_ns() >> 20:012x}{os.urandom(10).hex()}"

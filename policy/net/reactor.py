@@ -1,0 +1,87 @@
+"""Readiness callbacks for non-blocking sockets, inside an asyncio loop."""
+
+import asyncio
+import select
+from collections.abc import Callable
+from typing import Protocol
+
+READ, WRITE = 0x1, 0x4  # epoll's own values
+Handler = Callable[[int], None]
+"""Takes the events that are ready. It may be called for nothing, and must not mind."""
+
+
+class Reactor(Protocol):
+    def watch(self, fd: int, events: int, handler: Handler) -> None:
+        """Call the handler on these events, in place of any before. With none, stop."""
+
+    def forget(self, fd: int) -> None:
+        """Stop watching a socket that is about to be closed."""
+
+    def close(self) -> None: ...
+
+
+class LoopReactor:
+    """Works wherever asyncio does."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+
+    def watch(self, fd: int, events: int, handler: Handler) -> None:
+        self.forget(fd)
+        if events & READ:
+            self._loop.add_reader(fd, handler, READ)
+        if events & WRITE:
+            self._loop.add_writer(fd, handler, WRITE)
+
+    def forget(self, fd: int) -> None:
+        self._loop.remove_reader(fd)
+        self._loop.remove_writer(fd)
+
+    def close(self) -> None:
+        pass
+
+
+class EpollReactor:
+    """One private epoll set: far less time and memory for each socket than the loop's handles."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._epoll = select.epoll()
+        self._handlers: dict[int, Handler] = {}
+        self._loop.add_reader(self._epoll.fileno(), self._dispatch)
+
+    def watch(self, fd: int, events: int, handler: Handler) -> None:
+        if not events:
+            if self._handlers.pop(fd, None):
+                self._epoll.unregister(fd)
+            return
+        if fd in self._handlers:
+            self._epoll.modify(fd, events)
+        else:
+            self._epoll.register(fd, events)
+        self._handlers[fd] = handler
+
+    def forget(self, fd: int) -> None:
+        # Closing the socket takes it out of the set, which saves a system call.
+        self._handlers.pop(fd, None)
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._epoll.fileno())
+        self._epoll.close()
+
+    def _dispatch(self) -> None:
+        handlers = self._handlers
+        for fd, events in self._epoll.poll(0, 256):
+            if handler := handlers.get(fd):
+                try:
+                    handler(events)
+                except Exception as error:
+                    # Left watched, the socket would raise again on every turn.
+                    self.watch(fd, 0, handler)
+                    self._loop.call_exception_handler(
+                        {"message": "socket handler failed", "exception": error}
+                    )
+
+
+def new_reactor() -> Reactor:
+    return EpollReactor() if hasattr(select, "epoll") else LoopReactor()

@@ -1,0 +1,185 @@
+"""Reading HTTP/1 request and response heads, strictly, through llhttp. No I/O."""
+
+import httptools
+
+from policy import Reason
+
+MAX_HEAD_BYTES = 65_536
+_BLANK_LINE = b"\r\n\r\n"
+
+# RFC 9110 section 7.6.1, and the fields that we rebuild ourselves.
+NOT_FORWARDED = frozenset(
+    {
+        b"connection",
+        b"content-length",
+        b"host",
+        b"keep-alive",
+        b"proxy-authenticate",
+        b"proxy-authentication-info",
+        b"proxy-authorization",
+        b"proxy-connection",
+        b"te",
+        b"transfer-encoding",
+        b"upgrade",
+        b"x-egressgate-reason",  # so that no origin can pass its reply off as our refusal
+    }
+)
+
+
+class Malformed(Exception):
+    def __init__(self, problem: str, reason: Reason = Reason.BAD_REQUEST) -> None:
+        super().__init__(problem)
+        self.reason = reason
+
+
+class Delimited:
+    """Feeds llhttp up to the end of a head or chunked body, and no further.
+
+    Both end with a blank line, so the parser is stopped at each and asked if it is done. It never
+    sees the next message, which lets that wait for its own decision.
+    """
+
+    __slots__ = ("_last_bytes", "_parser", "done", "size")
+
+    _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
+
+    def __init__(self) -> None:
+        self.done = False
+        self.size = 0
+        """Bytes fed that count against `MAX_HEAD_BYTES`."""
+        self._last_bytes = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """Returns what follows the end, once `done`."""
+        start = 0
+        while start < len(data) and not self.done:
+            end = self._next_stop(data, start)
+            self.size += end - start
+            try:
+                self._parser.feed_data(data[start:end])
+            except httptools.HttpParserUpgrade:
+                pass
+            except httptools.HttpParserError as error:
+                raise Malformed(str(error)) from None
+            if self.size > MAX_HEAD_BYTES:
+                raise Malformed("send fewer or shorter fields", Reason.HEAD_TOO_LARGE)
+            start = end
+        if self.done:
+            self._finish()
+            del self._parser  # it refers back to us
+            return data[start:]
+        self._last_bytes = (self._last_bytes + data[-3:])[-3:]
+        return b""
+
+    def _next_stop(self, data: bytes, start: int) -> int:
+        if self._last_bytes and start < 3:
+            return start + 1  # a blank line may have begun in the previous read
+        found = data.find(_BLANK_LINE, max(start - 3, 0))
+        return len(data) if found < 0 else found + 4
+
+    def _finish(self) -> None:
+        pass
+
+
+class Head(Delimited):
+    __slots__ = ("_lines", "own", "version")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: list[tuple[bytes, bytes]] = []
+        self.own: dict[bytes, bytes] = {}
+        """The fields in `NOT_FORWARDED`, by lower-case name, with repeats joined by commas."""
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        lowered = name.lower()
+        if lowered not in NOT_FORWARDED:
+            self._lines.append((lowered, b"%b: %b\r\n" % (name, value.rstrip(b" \t"))))
+        elif lowered in self.own:
+            self.own[lowered] += b"," + value.strip()
+        else:
+            self.own[lowered] = value.strip()
+
+    def on_headers_complete(self) -> None:
+        self.done = True
+
+    def _finish(self) -> None:
+        self.version = self._parser.get_http_version()
+        if self.version not in ("1.1", "1.0"):
+            raise Malformed("only HTTP/1.1 and HTTP/1.0 are spoken here")
+        coding = self.own.get(b"transfer-encoding")
+        if coding is not None and (coding.lower() != b"chunked" or self.version != "1.1"):
+            raise Malformed("the only transfer coding is chunked, in HTTP/1.1")
+
+    @property
+    def chunked(self) -> bool:
+        return b"transfer-encoding" in self.own
+
+    @property
+    def content_length(self) -> int | None:
+        """llhttp has refused a second length, a malformed one, and one beside a coding."""
+        digits = self.own.get(b"content-length")
+        return None if digits is None else int(digits.lstrip(b"0") or b"0")
+
+    @property
+    def options(self) -> list[bytes]:
+        named = self.own.get(b"connection")
+        return named.lower().replace(b",", b" ").split() if named else []
+
+    @property
+    def keep_alive(self) -> bool:
+        options = self.options
+        return b"close" not in options if self.version == "1.1" else b"keep-alive" in options
+
+    @property
+    def upgrades_to_websocket(self) -> bool:
+        return self.own.get(b"upgrade", b"").lower() == b"websocket" and b"upgrade" in self.options
+
+    def forwarded_fields(self) -> bytes:
+        hop_by_hop = frozenset(self.options)
+        return b"".join([line for name, line in self._lines if name not in hop_by_hop])
+
+
+class RequestHead(Head):
+    __slots__ = ("method", "target")
+
+    _parser: httptools.HttpRequestParser
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.target = b""
+        self._parser = httptools.HttpRequestParser(self)
+
+    def on_url(self, part: bytes) -> None:
+        self.target += part
+
+    def _finish(self) -> None:
+        super()._finish()
+        self.method = self._parser.get_method()
+
+    @property
+    def has_body(self) -> bool:
+        return self.chunked or bool(self.content_length)
+
+
+class ResponseHead(Head):
+    __slots__ = ("phrase", "status")
+
+    _parser: httptools.HttpResponseParser
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.phrase = b""
+        self._parser = httptools.HttpResponseParser(self)
+
+    def on_status(self, part: bytes) -> None:
+        self.phrase += part
+
+    def _finish(self) -> None:
+        super()._finish()
+        self.status = self._parser.get_status_code()
+        if self.status < 100:
+            raise Malformed("the status is below 100")
+        self.phrase = self.phrase.translate(None, _CONTROL_BYTES)
+
+
+_CONTROL_BYTES = bytes([*range(32), 127])

@@ -1,0 +1,49 @@
+"""Idle connections to origins, kept for the next plain HTTP request of the same client."""
+
+from collections.abc import Hashable
+from functools import partial
+
+from policy.proxy.link import UNMETERED, Link
+
+MAX_IDLE_LINKS = 128
+# Under the five seconds after which Apache and Node close, so that we seldom race them.
+_IDLE_SECONDS = 3
+
+
+class OriginPool:
+    def __init__(self) -> None:
+        self._by_key: dict[Hashable, list[Link]] = {}
+        self._idle: dict[Link, tuple[Hashable, float]] = {}
+
+    def take(self, key: Hashable) -> Link | None:
+        if not (links := self._by_key.get(key)):
+            return None
+        link = links[-1]
+        self._remove(link)
+        link.sent = link.received = 0
+        return link
+
+    def keep(self, key: Hashable, link: Link, now: float) -> None:
+        if len(self._idle) >= MAX_IDLE_LINKS:
+            self._close(next(iter(self._idle)))
+        self._by_key.setdefault(key, []).append(link)
+        self._idle[link] = key, now + _IDLE_SECONDS
+        link.owner, link.peer, link.meter = self, None, UNMETERED
+        link.read_into(partial(self._close, link))
+
+    def expire(self, now: float) -> None:
+        for link in [link for link, (_, ends) in self._idle.items() if ends <= now]:
+            self._close(link)
+
+    def _close(self, link: Link, _unasked_for: bytes = b"") -> None:
+        self._remove(link)
+        link.close()
+
+    link_ended = link_broke = link_drained = link_over_quota = _close
+
+    def _remove(self, link: Link) -> None:
+        key, _ = self._idle.pop(link)
+        links = self._by_key[key]
+        links.remove(link)
+        if not links:
+            del self._by_key[key]

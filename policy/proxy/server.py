@@ -1,0 +1,118 @@
+"""The proxy's listeners, its clock, and its share of the process's descriptors."""
+
+import asyncio
+import errno
+import math
+import resource
+import socket
+import ssl
+import time
+from functools import partial
+
+from policy.net.guard import Guard
+from policy.net.reactor import READ
+from policy.proxy.connection import Connection
+from policy.proxy.shared import Authenticate, Shared, Timeouts
+
+_TICK_SECONDS = 0.5
+_ACCEPTS_EACH_TURN = 64
+_MAX_WAITING = 16_384
+_MIN_WAITING = 64
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+
+
+def connection_capacity() -> int:
+    """How many connections the descriptor limit can hold, with room left for everything else."""
+    descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if descriptors == resource.RLIM_INFINITY:
+        return 2**30
+    return (descriptors - min(1024, descriptors // 2)) // 2
+
+
+class Proxy:
+    def __init__(
+        self,
+        guard: Guard,
+        authenticate: Authenticate,
+        timeouts: Timeouts = Timeouts(),  # noqa: B008
+    ) -> None:
+        self._shared = Shared(guard, authenticate, timeouts)
+        self._capacity = connection_capacity()
+        self._listeners: list[socket.socket] = []
+        self._loop = asyncio.get_running_loop()
+        self._clock = self._loop.call_later(_TICK_SECONDS, self._tick)
+
+    def listen(self, listener: socket.socket, tls: ssl.SSLContext | None = None) -> None:
+        """Serve a listening socket, which the proxy then owns."""
+        listener.setblocking(False)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted ones inherit it
+        self._listeners.append(listener)
+        self._watch(listener, tls)
+
+    def reconfigure(self, timeouts: Timeouts) -> None:
+        self._shared.timeouts = timeouts
+        self._shared.pool.expire(math.inf)
+
+    async def close(self, drain_seconds: float = 0) -> None:
+        """Accept no more, give what is under way some time to end, then cut it."""
+        shared = self._shared
+        shared.draining = True
+        while self._listeners:
+            listener = self._listeners.pop()
+            shared.reactor.forget(listener.fileno())
+            listener.close()
+        for connection in list(shared.waiting):
+            if isinstance(connection, Connection):
+                connection.close_if_idle()
+        ends = shared.after(drain_seconds)
+        try:
+            while (shared.busy or shared.waiting) and time.monotonic() < ends:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+        finally:
+            self._clock.cancel()
+            for open_one in [*shared.busy, *shared.waiting]:
+                open_one.close()
+            shared.pool.expire(math.inf)
+            shared.pipes.close()
+
+    def _watch(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+        if listener in self._listeners:
+            accept = partial(self._accept, listener, tls)
+            self._shared.reactor.watch(listener.fileno(), READ, accept)
+
+    def _accept(self, listener: socket.socket, tls: ssl.SSLContext | None, events: int) -> None:
+        shared = self._shared
+        for _ in range(_ACCEPTS_EACH_TURN):
+            try:
+                sock, address = listener.accept()
+                sock.setblocking(False)
+                if tls:
+                    sock = tls.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+            except BlockingIOError:
+                return
+            except OSError as error:
+                if error.errno in _OUT_OF_RESOURCES:
+                    return self._rest(listener, tls)
+                continue
+            Connection(shared, sock, address[0])
+            # Those who have shown no key give way, oldest first, so they cannot lock others out.
+            room = 2 * (self._capacity - shared.guard.overall.open)
+            if len(shared.waiting) > max(_MIN_WAITING, min(_MAX_WAITING, room)):
+                next(iter(shared.waiting)).close()
+        return None
+
+    def _rest(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+        """With no descriptor to accept into, the listener would be ready for ever."""
+        if self._shared.waiting:
+            next(iter(self._shared.waiting)).close()
+        else:
+            self._shared.reactor.watch(listener.fileno(), 0, lambda _: None)
+            self._loop.call_later(0.1, self._watch, listener, tls)
+
+    def _tick(self) -> None:
+        """One sweep stands in for a timer on every connection."""
+        self._clock = self._loop.call_later(_TICK_SECONDS, self._tick)
+        shared, now = self._shared, time.monotonic()
+        shared.pool.expire(now)
+        for open_one in [*shared.waiting, *shared.busy]:
+            open_one.tick(now)

@@ -1,0 +1,47 @@
+"""What all of one proxy's connections have in common."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from policy.net.guard import Guard
+from policy.net.identity import Identity
+from policy.proxy.pipes import Pipes
+from policy.proxy.pool import OriginPool
+
+Authenticate = Callable[[bytes], Identity | None]
+"""Finds the identity that holds a key."""
+
+
+class Timeouts(NamedTuple):
+    head_timeout_seconds: float = 15
+    connect_timeout_seconds: float = 15
+    keep_alive_timeout_seconds: float = 60
+    idle_timeout_seconds: float = 3600
+    half_closed_timeout_seconds: float = 300
+
+
+class Timed(Protocol):
+    def tick(self, now: float) -> None:
+        """Called often enough to stand in for a timer of one's own."""
+
+    def close(self) -> None: ...
+
+
+class Shared:
+    def __init__(self, guard: Guard, authenticate: Authenticate, timeouts: Timeouts) -> None:
+        self.guard, self.authenticate, self.timeouts = guard, authenticate, timeouts
+        self.reactor = guard.dialler.reactor
+        self.pipes, self.pool = Pipes(), OriginPool()
+        self.busy: set[Timed] = set()
+        """Tunnels and requests under way. Their clients' limits bound these."""
+        self.waiting: OrderedDict[Timed, None] = OrderedDict()
+        """Connections with no request under way, oldest first. These can be pushed out."""
+        self.unfinished: OrderedDict[Timed, None] = OrderedDict()
+        """Those of them that hold part of a head in memory."""
+        self.draining = False
+
+    @staticmethod
+    def after(seconds: float) -> float:
+        return time.monotonic() + seconds
