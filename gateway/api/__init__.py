@@ -1,0 +1,1 @@
+"""The API and admin listeners: thin translations between a wire format and the core."""

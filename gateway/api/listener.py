@@ -1,0 +1,101 @@
+"""Serves an aiohttp application so that strangers cannot use up the process's descriptors."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import ssl
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+
+from policy.proxy.server import connection_capacity
+
+_IDLE_SECONDS = 75
+_HANDSHAKE_SECONDS = 5
+_MAX_IDLE = 256
+
+
+class _NotTheClientsFault(logging.Filter):
+    """aiohttp logs a traceback for each malformed request, which would let anyone flood the log."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        error = record.exc_info[1] if record.exc_info else None
+        return not isinstance(
+            error, HttpProcessingError | web.RequestPayloadError | ConnectionError
+        )
+
+
+logging.getLogger("aiohttp.server").addFilter(_NotTheClientsFault())
+
+
+class Listener:
+    """A connection with no authenticated call under way is closed when old, or when crowded out."""
+
+    def __init__(self, app: web.Application, drain_seconds: float) -> None:
+        app[_LISTENER] = self
+        self._runner = web.AppRunner(
+            app,
+            access_log=None,
+            handle_signals=False,
+            handler_cancellation=True,
+            shutdown_timeout=max(drain_seconds / 2, 0.01),  # aiohttp waits this long twice
+        )
+        self._loop = asyncio.get_running_loop()
+        self._max_idle = min(_MAX_IDLE, connection_capacity() // 4)
+        self.idle: OrderedDict[web.RequestHandler, float] = OrderedDict()
+
+    async def start(self, sock: socket.socket, tls: ssl.SSLContext | None) -> None:
+        await self._runner.setup()
+        self._server = await self._loop.create_server(
+            self._accept,
+            sock=sock,
+            backlog=socket.SOMAXCONN,
+            ssl=tls,
+            ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
+        )
+        self._sweep()
+
+    async def close(self) -> None:
+        self._server.close()
+        self._clock.cancel()
+        await self._runner.cleanup()
+
+    def _accept(self) -> web.RequestHandler:
+        assert self._runner.server  # noqa: S101
+        handler = self._runner.server()
+        self.idle[handler] = self._loop.time()
+        return handler
+
+    def _sweep(self) -> None:
+        """The newest get a second's grace, so that a burst of honest callers is not cut."""
+        self._clock = self._loop.call_later(0.25, self._sweep)
+        now = self._loop.time()
+        for handler, since in list(self.idle.items()):
+            crowded = len(self.idle) > self._max_idle
+            if now - since < (1 if crowded else _IDLE_SECONDS):
+                break
+            transport = handler.transport
+            shaking_hands = transport is None and now - since <= _HANDSHAKE_SECONDS
+            sending = (
+                transport and transport.get_write_buffer_size() and now - since < _IDLE_SECONDS
+            )
+            if not (shaking_hands or sending):
+                del self.idle[handler]
+                if transport:
+                    transport.abort()
+
+
+_LISTENER = web.AppKey("listener", Listener)
+
+
+@contextlib.contextmanager
+def keep_open(request: web.Request) -> Iterator[None]:
+    idle = request.app[_LISTENER].idle
+    idle.pop(request.protocol, None)
+    try:
+        yield
+    finally:
+        idle[request.protocol] = asyncio.get_running_loop().time()

@@ -1,0 +1,1 @@
+"""The audit journal, its proofs, and its index in the database."""

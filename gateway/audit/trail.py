@@ -1,0 +1,53 @@
+"""One process's whole audit trail, and the chores that keep it in order."""
+
+import asyncio
+import contextlib
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from sqlalchemy.ext.asyncio import AsyncEngine
+
+from gateway.audit.checkpoint import make_checkpoint
+from gateway.audit.index import AuditIndex
+from gateway.audit.journal import Journal
+from gateway.audit.key import load_sealer
+from gateway.audit.recorder import AuditRecorder
+from gateway.audit.registry import REGISTRY_FILE
+from gateway.audit.retention import prune
+from gateway.audit.segments import Head, audit_folder
+from gateway.settings import Settings
+from gateway.times import stamp
+
+log = structlog.get_logger()
+
+
+class Trail:
+    def __init__(self, settings: Settings, engine: AsyncEngine) -> None:
+        folder = audit_folder(settings.server.data_dir)
+        self._settings = settings.audit
+        # If a journal exists and its key does not, the key was lost; a new one would hide that.
+        sealer = load_sealer(settings.audit, create=not (folder / REGISTRY_FILE).exists())
+        self.journal = Journal(folder, sealer, settings.audit.segment_bytes)
+        self.recorder = AuditRecorder(self.journal, settings.audit)
+        self.index = AuditIndex(engine, folder)
+        self._checkpointed: Head | None = None
+
+    def log_checkpoint(self) -> None:
+        journal = self.journal
+        if (head := journal.head) and head != self._checkpointed:
+            self._checkpointed = head
+            checkpoint = make_checkpoint(journal.sealer, {journal.chain: head})
+            log.info("audit checkpoint", checkpoint=checkpoint)
+
+    async def apply_retention(self) -> None:
+        journal = self.journal
+        horizon = stamp(datetime.now(UTC) - timedelta(days=self._settings.retention_days))
+        if files := await asyncio.to_thread(prune, journal.folder, journal.sealer, horizon):
+            self.recorder.admin("retention", files=files, before=horizon)
+        await self.index.forget(horizon)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self.recorder.tend()
+        self.journal.close()
+        self.log_checkpoint()

@@ -1,0 +1,57 @@
+"""The `egressgate` command. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gateway import __version__
+from gateway.cli import audit, check, fetch, keys
+from gateway.cli.common import Config, run, warn
+from gateway.errors import Failure, SettingsError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def egressgate(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A security-first egress proxy and fetch gateway for AI agents."""
+    if version:
+        typer.echo(f"egressgate {__version__}")
+        raise typer.Exit
+
+
+@app.command()
+def serve(config: Config = None) -> None:
+    """Run the API, the proxy and the admin listener.
+
+    SIGHUP reloads the settings. SIGTERM lets what is under way end, then stops.
+    """
+    from gateway.server.serve import serve
+
+    run(serve(config), verbose=True)
+
+
+app.command()(check.check)
+app.command()(fetch.fetch)
+app.add_typer(keys.app, name="keys")
+app.add_typer(audit.app, name="audit")
+
+
+def main() -> None:
+    try:
+        app()
+    except Failure as error:
+        warn(str(error))
+        sys.exit(2 if isinstance(error, SettingsError) else 1)
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

@@ -1,0 +1,90 @@
+"""`egressgate check`: explain verdicts, and connect to nothing."""
+
+import io
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.common import AsJson, Client, Config, run, say, say_json
+
+if TYPE_CHECKING:
+    from gateway.settings import Settings
+    from policy import Decision, Policy
+
+
+def check(
+    urls: Annotated[list[str], typer.Argument(metavar="URL...", help="`-` reads them from stdin.")],
+    client: Client = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Explain whether URLs would be allowed, without connecting to anything.
+
+    Names are not looked up, so the addresses behind an allowed name are judged only when it is
+    used. Exits 1 if any URL is refused.
+    """
+    from gateway.settings import load_settings
+
+    policy, refused = _policy(load_settings(config), client), False
+    for url in _each(urls):
+        decision = policy.check(url)
+        refused |= not decision.passes
+        if as_json:
+            say_json(_facts(url, decision))
+        else:
+            say(_explanation(url, decision))
+    raise typer.Exit(int(refused))
+
+
+def _policy(settings: "Settings", client: str | None) -> "Policy":
+    import contextlib
+
+    from gateway.accounts.roster import Roster
+    from gateway.errors import SettingsError
+    from gateway.settings.policies import build_policies, own_listeners, upstream_url
+
+    own = own_listeners(settings)
+    with contextlib.suppress(SettingsError):  # its secret may be set only for the server
+        if upstream := upstream_url(settings.network):
+            own.add(upstream.destination)
+    roster = Roster(settings, build_policies(settings, own))
+    if client is None or roster.configured(client):
+        return roster.named(client).policy
+    from gateway.cli.keys import active_grants
+
+    return roster.named(client, run(active_grants(settings))).policy
+
+
+def _each(urls: list[str]) -> Iterator[str]:
+    for url in urls:
+        if url == "-":
+            lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", errors="replace")
+            yield from (line.rstrip("\n") for line in lines if line.strip())
+        else:
+            yield url
+
+
+def _facts(url: str, decision: "Decision") -> dict[str, object]:
+    return {
+        "url": url,
+        "verdict": "allow" if decision.passes else "deny",
+        "reason": decision.reason,
+        "rule": decision.rule,
+        "setting": decision.setting,
+        "remedy": decision.remedy,
+        "would_deny": decision.verdict == "would_deny",
+        "depends_on_dns": decision.provisional,
+    }
+
+
+def _explanation(url: str, decision: "Decision") -> str:
+    lines = [f"{decision.verdict:<5}  {' '.join(url.split())}"]
+    rule = f' (rule "{decision.rule}")' if decision.rule else ""
+    lines.append(f"{decision.reason}: {decision.reason.sentence}{rule}")
+    if decision.provisional:
+        lines.append("its addresses are judged when it is looked up")
+    if decision.remedy:
+        lines.append(f"to allow it: {decision.remedy}" if decision.setting else decision.remedy)
+    return "\n       ".join(lines)

@@ -1,0 +1,72 @@
+"""The options, output and event loop that commands share."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from gateway.errors import SettingsError
+
+T = TypeVar("T")
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="The settings file.", show_default=False),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+Client = Annotated[
+    str | None, typer.Option("--client", metavar="NAME", help="Act as this client, not as `local`.")
+]
+
+# Control codes, and the marks that reorder text.
+_TERMINAL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def run(job: Coroutine[object, object, T], *, verbose: bool = False) -> T:
+    import logging
+
+    import uvloop
+
+    from gateway.logs import configure_logs
+
+    configure_logs(logging.INFO if verbose else logging.ERROR)
+    return uvloop.run(job)
+
+
+def as_text(text: str) -> str:
+    """Outside text must not drive the terminal."""
+    return _TERMINAL_CODES.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+def say(text: str) -> None:
+    sys.stdout.write(f"{as_text(text)}\n")
+
+
+def say_json(value: object) -> None:
+    sys.stdout.write(f"{json.dumps(value)}\n")
+
+
+def warn(text: str) -> None:
+    sys.stderr.write(f"egressgate: {as_text(text)}\n")
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, never wrapped or cut, so that grep and copying work."""
+    cells = [
+        ["-" if cell is None else " ".join(str(cell).split()) for cell in row]
+        for row in (headings, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def parsed(option: str, parse: Callable[[str], T], text: str) -> T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise SettingsError(f"{option}: {error}") from None

@@ -1,0 +1,85 @@
+"""Gets `/contents` replies for a command: from this process, or from EGRESSGATE_URL."""
+
+import contextlib
+import json
+import os
+from typing import Any
+
+from gateway.api.contents import MAX_URLS, ContentsRequest, Json, read_contents
+from gateway.core import open_core, open_guard
+from gateway.errors import Failure, SettingsError
+from gateway.settings import Settings
+from policy import Destination, InvalidDestination, InvalidRule, Policy, Url
+from policy.net.client import Bounds, GuardedClient
+from policy.net.errors import EgressError
+from policy.net.identity import Caller, Identity, new_request_id
+from policy.net.own import OwnEndpoints
+from policy.net.passage import NoRecords
+
+_SERVER_BOUNDS = Bounds(timeout_seconds=600, max_bytes=2**31)
+
+
+async def get_contents(settings: Settings, urls: list[str], client: str | None) -> list[Json]:
+    server, key = os.environ.get("EGRESSGATE_URL"), os.environ.get("EGRESSGATE_API_KEY")
+    if not server:
+        return [await _read_here(settings, urls, client)]
+    if not (key and key.strip().isprintable()):
+        raise SettingsError("EGRESSGATE_URL is set, so EGRESSGATE_API_KEY must hold a key")
+    if client:
+        raise SettingsError("--client: with EGRESSGATE_URL set, the key decides who is calling")
+    batches = [urls[start : start + MAX_URLS] for start in range(0, len(urls), MAX_URLS)]
+    return [await _post(settings, server, key.strip(), {"urls": batch}) for batch in batches]
+
+
+async def _read_here(settings: Settings, urls: list[str], client: str | None) -> Json:
+    async with open_core(settings) as core:
+        identity = core.roster.named(client, [key.grant for key in await core.keys.active()])
+        if "contents" not in identity.scopes:
+            raise Failure(f'the client {identity.name} lacks the "contents" scope')
+        caller = Caller(identity, new_request_id(), "cli")
+        reply = await read_contents(core, caller, ContentsRequest.model_construct(urls=urls))
+        pages = len(reply["results"])
+        core.recorder.request(
+            caller, "fetch", 200, served=bool(pages), pages=pages, failed=len(urls) - pages
+        )
+        return reply
+
+
+async def _post(settings: Settings, server: str, key: str, body: Json) -> Any:
+    try:
+        url = Url.parse(f"{server.strip().rstrip('/')}/contents")
+    except InvalidDestination as error:
+        raise SettingsError(f"EGRESSGATE_URL: {error}") from None
+    caller = Caller(Identity("local", _only(url.destination)), new_request_id(), "cli")
+    # That server judges and records the pages; this call is only how we reach it.
+    network = settings.network.model_copy(update={"upstream_proxy": None})
+    async with (
+        open_guard(network, OwnEndpoints(), NoRecords()) as guard,
+        contextlib.aclosing(GuardedClient(guard)) as client,
+    ):
+        try:
+            response = await client.fetch(
+                str(url),
+                caller,
+                headers={"x-api-key": key, "Content-Type": "application/json"},
+                body=json.dumps(body).encode(),
+                bounds=_SERVER_BOUNDS,
+            )
+            reply = json.loads(response.body)
+        except EgressError as error:
+            raise Failure(f"EGRESSGATE_URL: {error}") from error
+        except ValueError:
+            reply = None
+    if not isinstance(reply, dict) or not reply.keys() & {"statuses", "error"}:
+        raise Failure(f"EGRESSGATE_URL: {url} is not an egressgate API (status {response.status})")
+    if "error" in reply:
+        raise Failure(f"{url} answered {response.status}: {reply['error']}")
+    return reply
+
+
+def _only(server: Destination) -> Policy:
+    """A policy that opens one endpoint, public or private."""
+    try:
+        return Policy("server", allow=[str(server)], allow_private=[str(server)])
+    except InvalidRule:
+        return Policy("server", allow_private=[str(server)])

@@ -1,0 +1,37 @@
+"""`egressgate fetch`: pages as Markdown, read here or by a running server."""
+
+from typing import Annotated
+
+import typer
+
+from gateway.cli.common import AsJson, Client, Config, run, say, say_json, warn
+
+
+def fetch(
+    urls: Annotated[list[str], typer.Argument(metavar="URL...")],
+    client: Client = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Print pages as Markdown.
+
+    Needs no running server, and is judged and recorded all the same. With EGRESSGATE_URL and
+    EGRESSGATE_API_KEY set, it calls that server instead. Exits 1 if any page fails.
+    """
+    from gateway.cli.contents import get_contents
+    from gateway.settings import load_settings
+
+    replies = run(get_contents(load_settings(config), urls, client))
+    failed = False
+    for reply in replies:
+        results = iter(reply["results"])
+        for status in reply["statuses"]:
+            page = next(results) if status["status"] == "success" else None
+            failed |= page is None
+            if as_json:
+                say_json({"url": status["id"], **(page or {}), **status})
+            elif page is None:
+                warn(f"{status['id']}: {status['error']['tag']}: {status['error']['message']}")
+            else:
+                say(f"<!-- {page['url']} -->\n\n{page['text']}\n" if urls[1:] else page["text"])
+    raise typer.Exit(int(failed))

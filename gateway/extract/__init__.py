@@ -1,0 +1,1 @@
+"""Bytes to a Markdown document. No network, and nothing else of ours."""

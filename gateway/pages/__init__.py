@@ -1,0 +1,1 @@
+"""URL to document: fetch through the guard, then extract in a worker."""

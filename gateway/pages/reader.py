@@ -1,0 +1,87 @@
+"""Reads one URL for one caller, and names each way in which that can fail."""
+
+import re
+from typing import NamedTuple
+
+from gateway.extract.document import Document, Source, Unreadable
+from gateway.pages.fairness import FairSlots
+from gateway.pages.workers import Workers
+from gateway.settings.model import FetchSettings
+from policy import Reason
+from policy.net.client import Bounds, GuardedClient, Response
+from policy.net.errors import EgressError, Refused
+from policy.net.identity import Caller
+
+_ACCEPT = "text/html,application/xhtml+xml,text/markdown;q=0.9,text/plain;q=0.8,*/*;q=0.5"
+# People and Exa's own examples leave the scheme off.
+_BARE_HOST = re.compile(r"\s*(?:[\w-]+\.)+[^\W\d_][\w-]+(?::\d+)?(?:[/?#]|\s*$)")
+_TAGS = {
+    Reason.INVALID_URL: "UNSUPPORTED_URL",
+    Reason.UNSUPPORTED_SCHEME: "UNSUPPORTED_URL",
+    Reason.AUDIT_UNAVAILABLE: "SERVICE_OVERLOADED",
+    Reason.TIMEOUT: "CRAWL_TIMEOUT",
+    Reason.TOO_LARGE: "CONTENT_TOO_LARGE",
+}
+
+
+class Page(NamedTuple):
+    url: str
+    """Where the redirects ended."""
+    document: Document
+
+
+class PageError(Exception):
+    def __init__(
+        self, tag: str, message: str, *, status: int | None = None, reason: Reason | None = None
+    ) -> None:
+        super().__init__(message)
+        self.tag, self.status, self.reason = tag, status, reason
+
+
+class Reader:
+    def __init__(self, client: GuardedClient, workers: Workers, settings: FetchSettings) -> None:
+        self._client, self._workers = client, workers
+        self._headers = {"User-Agent": settings.user_agent, "Accept": _ACCEPT}
+        self._bounds = Bounds(settings.timeout_seconds, settings.max_bytes, settings.max_redirects)
+        self._slots = FairSlots(settings.concurrency, reserved=settings.concurrency // 8)
+
+    async def read(self, url: str, caller: Caller, timeout_seconds: float | None = None) -> Page:
+        """The caller may shorten the fetch's deadline. Raises `PageError`."""
+        if _BARE_HOST.match(url):
+            url = f"https://{url.strip()}"
+        # The slot is held until the body has been read, which bounds the bodies in memory.
+        async with self._slots.slot(caller.identity.name):
+            response = await self._fetch(url, caller, timeout_seconds)
+            content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore")
+            source = Source(response.body, str(response.url), content_type.decode())
+            try:
+                document = await self._workers.extract(source, caller.identity.name)
+            except Unreadable as error:
+                message = f"The page cannot be read: {error}."
+                raise PageError("UNSUPPORTED_DOCUMENT", message, status=response.status) from error
+        if not document.text:
+            raise PageError("CRAWL_EMPTY_CONTENT", "The page has no text.", status=response.status)
+        return Page(source.url, document)
+
+    async def _fetch(self, url: str, caller: Caller, timeout_seconds: float | None) -> Response:
+        bounds = self._bounds
+        if timeout_seconds and timeout_seconds < bounds.timeout_seconds:
+            bounds = bounds._replace(timeout_seconds=timeout_seconds)
+        try:
+            response = await self._client.fetch(url, caller, headers=self._headers, bounds=bounds)
+        except EgressError as error:
+            hurried = error.reason is Reason.TIMEOUT and bounds is not self._bounds
+            tag = "CRAWL_LIVECRAWL_TIMEOUT" if hurried else _tag(error)
+            raise PageError(tag, str(error), reason=error.reason) from error
+        if not 200 <= (status := response.status) < 300:
+            tag = "CRAWL_NOT_FOUND" if status == 404 else f"CRAWL_HTTP_{status}"
+            raise PageError(tag, f"The site answered with status {status}.", status=status)
+        return response
+
+
+def _tag(error: EgressError) -> str:
+    if error.reason in _TAGS:
+        return _TAGS[error.reason]
+    if isinstance(error, Refused):
+        return "RATE_LIMIT_EXCEEDED" if error.is_limit else "BLOCKED_DESTINATION"
+    return "CRAWL_UNKNOWN_ERROR"

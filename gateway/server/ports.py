@@ -1,0 +1,56 @@
+"""Listening sockets, and the certificate that they present."""
+
+import contextlib
+import os
+import resource
+import socket
+import ssl
+
+from gateway.errors import SettingsError
+from gateway.settings.model import ServerSettings
+from gateway.settings.values import Listen
+
+_DESCRIPTORS_WANTED = 262_144
+
+
+def raise_descriptor_limit() -> None:
+    """The usual soft limit of 1,024 would hold only a few hundred tunnels."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = (
+        _DESCRIPTORS_WANTED if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS_WANTED)
+    )
+    if 0 <= soft < wanted:
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def bind(listen: Listen, setting: str) -> socket.socket:
+    address = listen.address
+    try:
+        return socket.create_server(
+            (address.text, listen.port),
+            family=socket.AF_INET if address.is_ipv4 else socket.AF_INET6,
+            backlog=socket.SOMAXCONN,
+            dualstack_ipv6=address.text == "::",
+        )
+    except (OSError, ValueError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise SettingsError(f"{setting}: cannot listen on {listen.endpoint}: {cause}") from error
+
+
+def new_tls_context(server: ServerSettings) -> ssl.SSLContext | None:
+    if not server.tls_cert:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.set_alpn_protocols(["http/1.1"])
+    load_certificate(context, server)
+    return context
+
+
+def load_certificate(context: ssl.SSLContext, server: ServerSettings) -> None:
+    try:
+        context.load_cert_chain(server.tls_cert or "", server.tls_key, password=lambda: b"")
+    except OSError as error:
+        matching = "they must be a PEM certificate and its own key, with no passphrase"
+        cause = matching if isinstance(error, ssl.SSLError) else error.strerror
+        raise SettingsError(f"server.tls_cert and server.tls_key: {cause}") from error

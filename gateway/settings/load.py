@@ -1,0 +1,128 @@
+"""Reads the settings file, lays the environment over it, and words what is wrong."""
+
+import difflib
+import os
+import tomllib
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from gateway.errors import SettingsError
+from gateway.settings.model import Settings, user_settings_folder
+from gateway.settings.values import read_text
+
+_PREFIX = "EGRESSGATE_"
+_HELIX_NAMES = {
+    "SEARCH_FETCH_ALLOW_PRIVATE_NETWORKS": "policies.default.allow_private_networks",
+    "SEARCH_FETCH_CONCURRENCY": "fetch.concurrency",
+}
+_MAX_PROBLEMS_SHOWN = 20
+
+Table = dict[str, Any]
+
+
+def find_settings_file(named: Path | None) -> Path | None:
+    """The working directory is never searched: an agent may own it."""
+    if chosen := named or os.environ.get("EGRESSGATE_CONFIG"):
+        return Path(chosen).absolute()
+    usual = user_settings_folder() / "egressgate.toml"
+    return usual if os.path.lexists(usual) else None
+
+
+def load_settings(named: Path | None = None) -> Settings:
+    path = find_settings_file(named)
+    table = _read_toml(path) if path else {}
+    table.setdefault("policies", {"default": {"allow": ["*"]}})
+    variables = {}
+    for variable, keys in _overrides(os.environ):
+        variables[_override(table, variable, keys, os.environ[variable])] = variable
+    try:
+        return Settings.model_validate(table, context={"folder": path.parent if path else Path()})
+    except ValidationError as error:
+        problems = [_describe(problem, variables) for problem in error.errors()]
+        if more := problems[_MAX_PROBLEMS_SHOWN:]:
+            problems[_MAX_PROBLEMS_SHOWN:] = [f"and {len(more)} more"]
+        heading = f"bad settings in {path}:" if path else "bad settings:"
+        raise SettingsError("\n  ".join([heading, *problems])) from None
+
+
+def _read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(read_text(path, "the settings file"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+
+
+def _overrides(environment: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
+    for variable, setting in _HELIX_NAMES.items():
+        if environment.get(variable):
+            yield variable, setting.split(".")
+    for variable in sorted(environment):
+        if variable.startswith(_PREFIX) and "__" in variable:
+            yield variable, variable.removeprefix(_PREFIX).lower().split("__")
+
+
+def _override(table: Table, variable: str, keys: list[str], text: str) -> tuple[str, ...]:
+    """Set one value, and return where it went."""
+    place: list[str] = []
+    for key in keys:
+        if place:
+            table = table.setdefault(place[-1], {})
+            if not isinstance(table, dict):
+                raise SettingsError(f"{variable}: {'.'.join(place)} is not a table")
+        # A variable's name cannot hold a dash or keep its case, and a client's name can.
+        place.append(next((name for name in table if _as_variable(name) == key), key))
+    table[place[-1]] = _toml_or_text(text)
+    return tuple(place)
+
+
+def _as_variable(name: str) -> str:
+    return name.lower().replace("-", "_").replace(".", "_")
+
+
+def _toml_or_text(text: str) -> object:
+    if text.lstrip().startswith(("[", "{")):
+        try:
+            return tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            pass  # an IPv6 address, perhaps
+    return text
+
+
+def _describe(problem: ErrorDetails, variables: Mapping[tuple[str, ...], str]) -> str:
+    """Never with the value itself, which may be a secret in the wrong place."""
+    keys = tuple(key for key in problem["loc"] if isinstance(key, str) and key != "[key]")
+    message = problem["msg"].removeprefix("Value error, ")
+    match problem["type"]:
+        case "extra_forbidden":
+            message = _unknown_key(keys)
+        case "missing":
+            message = "it is required"
+        case "model_type" | "dict_type":
+            message = f"it must be a table, written [{'.'.join(keys)}]"
+        case "tuple_type":
+            message = 'it must be a list, such as ["a", "b"]'
+    setting = ".".join(key if key.isprintable() else ascii(key) for key in keys)
+    for place, variable in variables.items():
+        if place[: len(keys)] == keys and (place == keys or problem["type"] == "extra_forbidden"):
+            setting += f" (from {variable})"
+    return f"{setting}: {message}" if setting else message
+
+
+def _unknown_key(keys: Sequence[str]) -> str:
+    section: Any = Settings
+    for key in keys[:-1]:
+        named_tables = typing.get_origin(section) is dict
+        section = typing.get_args(section)[1] if named_tables else _type_of(section, key)
+    known = list(section.model_fields)
+    if nearest := difflib.get_close_matches(keys[-1].lower(), known, n=1):
+        return f"there is no such setting; did you mean {nearest[0]}?"
+    return f"there is no such setting; the ones here are {', '.join(known)}"
+
+
+def _type_of(section: type[BaseModel], key: str) -> object:
+    return section.model_fields[key].annotation

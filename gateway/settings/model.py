@@ -1,0 +1,157 @@
+"""Every setting, with its default."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from gateway import __version__
+from gateway.settings.values import (
+    Count,
+    DnsServer,
+    FilePath,
+    Items,
+    Listen,
+    ListenAddress,
+    Name,
+    Nat64Prefix,
+    Ports,
+    ProxyUrl,
+    RuleText,
+    Scope,
+    Seconds,
+    SecretReference,
+    Word,
+)
+from policy import Address
+
+_MIB = 1024 * 1024
+_LOOPBACK = Address.parse("127.0.0.1")
+
+
+def user_settings_folder() -> Path:
+    return platformdirs.user_config_path("egressgate")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class ServerSettings(Section):
+    api: ListenAddress = Listen(_LOOPBACK, 8080)
+    proxy: ListenAddress = Listen(_LOOPBACK, 8090)
+    admin: ListenAddress = Listen(_LOOPBACK, 8091)
+    data_dir: FilePath = Field(default_factory=lambda: platformdirs.user_data_path("egressgate"))
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    proxy_tls: bool = False
+    drain_seconds: Annotated[float, Field(ge=0, le=86_400)] = 10
+
+    @model_validator(mode="after")
+    def _tls_is_whole(self) -> Self:
+        if (self.tls_key or self.proxy_tls) and not self.tls_cert:
+            raise ValueError("tls_key and proxy_tls need tls_cert")
+        return self
+
+
+class NetworkSettings(Section):
+    dns_servers: Items[DnsServer] = ()
+    dns_timeout_seconds: Annotated[float, Field(ge=0.01, le=600)] = 5
+    ca_file: FilePath | None = None
+    nat64_prefixes: Items[Nat64Prefix] = ()
+    placeholder_dns: bool = False
+    upstream_proxy: ProxyUrl | None = None
+    upstream_resolves_names: bool = False
+    upstream_bypass: Items[RuleText] = ()
+
+
+class PolicySettings(Section):
+    allow: Items[RuleText] = ()
+    deny: Items[RuleText] = ()
+    allow_private: Items[RuleText] = ()
+    allow_files: Items[FilePath] = ()
+    deny_files: Items[FilePath] = ()
+    allow_private_files: Items[FilePath] = ()
+    allow_private_networks: bool = False
+    ports: Ports = (80, 443)
+    mode: Word[Literal["enforce", "report"]] = "enforce"
+    non_tls: Items[RuleText] = ()
+
+
+class ClientLimits(Section):
+    max_connections: Count = 16_384
+    requests_per_second: Annotated[float, Field(gt=0, le=10**9)] = 20_000
+    bytes_per_second: Count | None = None
+    bytes_per_day: Count | None = None
+
+
+class OverallLimits(ClientLimits):
+    max_connections: Count = 65_536
+    requests_per_second: Annotated[float, Field(gt=0, le=10**9)] = 50_000
+    client: ClientLimits = Field(default_factory=ClientLimits)
+
+
+class ClientSettings(Section):
+    key: SecretReference
+    policy: Name = "default"
+    org: Name = "default"
+    scopes: Items[Word[Scope]] | None = None
+    limits: ClientLimits = Field(default_factory=ClientLimits)
+
+
+class ProxySettings(Section):
+    head_timeout_seconds: Seconds = 15
+    connect_timeout_seconds: Seconds = 15
+    keep_alive_timeout_seconds: Seconds = 60
+    idle_timeout_seconds: Seconds = 3600
+    half_closed_timeout_seconds: Seconds = 300
+
+
+class FetchSettings(Section):
+    timeout_seconds: Seconds = 30
+    max_bytes: Count = 20 * _MIB
+    max_redirects: Annotated[int, Field(ge=0, le=100)] = 10
+    concurrency: Count = 64
+    user_agent: Annotated[str, Field(pattern=r"^[ -~]+$")] = (
+        f"Mozilla/5.0 (compatible; egressgate/{__version__})"
+    )
+
+
+class ExtractSettings(Section):
+    workers: Count | None = None
+    timeout_seconds: Seconds = 20
+    max_memory_bytes: Annotated[int, Field(ge=256 * _MIB, le=2**62)] = 2048 * _MIB
+
+
+class AuditSettings(Section):
+    key: SecretReference | None = None
+    retention_days: Annotated[float, Field(gt=0, le=36_500)] = 90
+    query_values: bool = False
+    segment_bytes: Count = 64 * _MIB
+    client_bytes_per_day: Count = 8192 * _MIB
+    reserve_bytes: Count = 1024 * _MIB
+    checkpoint_seconds: Seconds = 60
+
+
+class Settings(Section):
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
+    policies: dict[Name, PolicySettings] = Field(default_factory=dict)
+    clients: dict[Name, ClientSettings] = Field(default_factory=dict)
+    limits: OverallLimits = Field(default_factory=OverallLimits)
+    proxy: ProxySettings = Field(default_factory=ProxySettings)
+    fetch: FetchSettings = Field(default_factory=FetchSettings)
+    extract: ExtractSettings = Field(default_factory=ExtractSettings)
+    audit: AuditSettings = Field(default_factory=AuditSettings)
+
+    @model_validator(mode="after")
+    def _clients_have_policies(self) -> Self:
+        for name, client in self.clients.items():
+            if client.policy not in self.policies:
+                raise ValueError(f"clients.{name}.policy: {self.no_such_policy(client.policy)}")
+        return self
+
+    def no_such_policy(self, name: str) -> str:
+        known = ", ".join(self.policies) or "none"
+        return f"there is no [policies.{name}] (the policies are: {known})"

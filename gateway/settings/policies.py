@@ -1,0 +1,66 @@
+"""From the settings to the engine's policies."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gateway.errors import SettingsError
+from gateway.settings.model import NetworkSettings, PolicySettings, Settings
+from gateway.settings.values import Secret, read_text
+from policy import InvalidRule, Policy, Rule, Surroundings, Url, parse_rule_list
+from policy.net.own import OwnEndpoints
+from policy.net.upstream import parse_upstream_url
+
+
+def own_listeners(settings: Settings) -> OwnEndpoints:
+    own = OwnEndpoints()
+    own.add(settings.server.proxy.endpoint)
+    own.add(settings.server.admin.endpoint)
+    return own
+
+
+def upstream_url(network: NetworkSettings) -> Url | None:
+    setting, value = "network.upstream_proxy", network.upstream_proxy
+    if not value:
+        return None
+    try:
+        return parse_upstream_url(value.reveal(setting) if isinstance(value, Secret) else value)
+    except ValueError as error:
+        raise SettingsError(f"{setting}: {error}") from None
+
+
+def build_policies(settings: Settings, own: OwnEndpoints) -> dict[str, Policy]:
+    surroundings = Surroundings(
+        nat64_prefixes=settings.network.nat64_prefixes,
+        placeholder_dns=settings.network.placeholder_dns,
+        is_own=own.includes,
+    )
+    return {name: _build(name, each, surroundings) for name, each in settings.policies.items()}
+
+
+def _build(name: str, written: PolicySettings, surroundings: Surroundings) -> Policy:
+    section = f"policies.{name}"
+    try:
+        return Policy(
+            name,
+            allow=[*written.allow, *_listed(written.allow_files, f"{section}.allow_files")],
+            deny=[*written.deny, *_listed(written.deny_files, f"{section}.deny_files")],
+            allow_private=[
+                *written.allow_private,
+                *_listed(written.allow_private_files, f"{section}.allow_private_files"),
+            ],
+            allow_private_networks=written.allow_private_networks,
+            ports=written.ports,
+            mode=written.mode,
+            non_tls=written.non_tls,
+            surroundings=surroundings,
+        )
+    except InvalidRule as error:
+        raise SettingsError(f"{section}.{error}") from None
+
+
+def _listed(paths: Iterable[Path], setting: str) -> Iterator[Rule]:
+    for path in paths:
+        try:
+            yield from parse_rule_list(read_text(path, setting))
+        except InvalidRule as error:
+            raise SettingsError(f"{setting}: {path}, {error}") from None

@@ -1,0 +1,143 @@
+"""The kinds of value that settings hold."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
+
+from gateway.errors import SettingsError
+from policy import Address, Destination, Rule
+from policy.surroundings import parse_nat64_prefix
+
+T = TypeVar("T")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("it must be text, in quotes")
+    return value.strip()
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL")
+    base: Path = (info.context or {}).get("folder", Path())
+    return (base / os.path.expanduser(path)).absolute()  # noqa: PTH111 - it never raises
+
+
+class Secret(NamedTuple):
+    """Where a secret is kept. It is read only by a command that needs it."""
+
+    source: Literal["env", "file"]
+    place: str
+
+    def reveal(self, setting: str) -> str:
+        if self.source == "env":
+            value, holder = os.environ.get(self.place, ""), f"the variable {self.place}"
+        else:
+            value, holder = read_text(Path(self.place), setting), self.place
+        if not value.strip():
+            raise SettingsError(f"{setting}: {holder} is empty or not set")
+        return value.strip()
+
+
+def read_text(path: Path, setting: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SettingsError(f"{setting}: cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        raise SettingsError(f"{setting}: {path} is not UTF-8; save it as UTF-8") from None
+
+
+def _secret(value: object, info: ValidationInfo) -> Secret:
+    source, _, place = _text(value).partition(":")
+    if source == "env" and place:
+        return Secret("env", place.strip())
+    if source == "file" and place:
+        return Secret("file", str(_beside_settings(Path(place.strip()), info)))
+    raise ValueError('a secret is never written in the settings; write "env:NAME" or "file:PATH"')
+
+
+def _proxy_url(value: object, info: ValidationInfo) -> Secret | str:
+    text = _text(value)
+    return _secret(text, info) if "@" in text or text.startswith(("env:", "file:")) else text
+
+
+class Listen(NamedTuple):
+    address: Address
+    port: int
+    """0 lets the system choose."""
+
+    @property
+    def endpoint(self) -> Destination:
+        return Destination(self.address.text, self.port, self.address)
+
+
+def _listen(value: object) -> Listen:
+    host, _, port = _text(value).rpartition(":")
+    if not (host and port.isascii() and port.isdigit() and int(port[:6]) < 65536):
+        raise ValueError('write it as ADDRESS:PORT, such as "127.0.0.1:8080" or "[::]:8080"')
+    return Listen(
+        Address.parse("127.0.0.1" if host == "localhost" else host.strip("[]")), int(port)
+    )
+
+
+def _dns_server(value: object) -> str:
+    text = _text(value)
+    bare_ipv6 = text.count(":") > 1 and "[" not in text
+    server = Destination.parse(f"[{text}]" if bare_ipv6 else text, 53)
+    if server.address is None:
+        raise ValueError("a DNS server is given by its address, with or without :PORT")
+    return str(server)
+
+
+def _nat64_prefix(text: str) -> str:
+    parse_nat64_prefix(text)
+    return text
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError("a name is 1 to 64 letters, digits, dots, dashes and underscores")
+    return name
+
+
+def _listed(value: Any) -> Any:
+    """An environment variable gives a list with commas between its items."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+def _ports(value: object) -> tuple[int, ...] | Literal["any"]:
+    items = [str(item) for item in listed] if isinstance(listed := _listed(value), list) else [""]
+    if [item.lower() for item in items] == ["any"]:
+        return "any"
+    if not all(item.isascii() and item.isdigit() and 0 < int(item[:6]) < 65536 for item in items):
+        raise ValueError('write a list of ports from 1 to 65535, or "any"')
+    return tuple(map(int, items))
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Scope = Literal["proxy", "contents", "search", "answer", "metrics", "audit", "admin"]
+
+Items = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Word = Annotated[T, BeforeValidator(_lowered)]
+Name = Annotated[str, AfterValidator(check_name)]
+FilePath = Annotated[Path, AfterValidator(_beside_settings)]
+SecretReference = Annotated[Secret, PlainValidator(_secret)]
+ProxyUrl = Annotated[Secret | str, PlainValidator(_proxy_url)]
+ListenAddress = Annotated[Listen, PlainValidator(_listen)]
+DnsServer = Annotated[str, PlainValidator(_dns_server)]
+Nat64Prefix = Annotated[str, AfterValidator(_nat64_prefix)]
+RuleText = Annotated[Rule, PlainValidator(lambda value: Rule.parse(_text(value)))]
+Ports = Annotated[tuple[int, ...] | Literal["any"], PlainValidator(_ports)]
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+Count = Annotated[int, Field(gt=0, le=2**62)]

@@ -1,0 +1,1 @@
+"""The database: its schema, its migrations, and how it is opened."""

@@ -1,0 +1,6 @@
+"""Alembic's entry point. `open_database` supplies the connection and holds the transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()
