@@ -1,0 +1,61 @@
+"""The manual agrees with the product."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from gateway.settings import Settings, model
+from gateway.settings.policies import build_policies, own_listeners
+from policy import Reason
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+SECTIONS = {
+    name: field.annotation
+    for name, field in Settings.model_fields.items()
+    if name not in ("policies", "clients")
+} | {
+    "policies.NAME": model.PolicySettings,
+    "clients.NAME": model.ClientSettings,
+    "limits.client": model.ClientLimits,
+}
+
+
+def blocks(language):
+    pattern = rf"```{language}\n(.*?)```"
+    return [block for page in PAGES.values() for block in re.findall(pattern, page, re.DOTALL)]
+
+
+@pytest.mark.parametrize(("name", "section"), SECTIONS.items())
+def test_every_setting_is_listed_with_its_default(name, section):
+    text = PAGES["settings.md"].partition(f"\n## {name}\n")[2].partition("\n## ")[0]
+    listed = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", text, re.MULTILINE))
+    assert listed.keys() == section.model_fields.keys() - {"client"}
+    for key, shown in listed.items():
+        field = section.model_fields[key]
+        if not shown.startswith("`") or key == "limits":
+            assert field.default is None or field.default_factory or field.is_required()
+            continue
+        value = tomllib.loads(f"value = {shown.strip('`')}")["value"]
+        required = {"key": "env:KEY"} if section is model.ClientSettings else {}
+        assert getattr(section(**required, **{key: value}), key) == field.default
+
+
+def test_every_reason_is_explained():
+    assert [reason for reason in Reason if f"`{reason}`" not in PAGES["proxy.md"]] == []
+
+
+@pytest.mark.parametrize("block", blocks("toml"), ids=lambda block: block[:20])
+def test_the_settings_examples_load(block, tmp_path):
+    (tmp_path / "blocklist.txt").touch()
+    table = {"policies": {"default": {}}} | tomllib.loads(block)
+    settings = Settings.model_validate(table, context={"folder": tmp_path})
+    assert "default" in build_policies(settings, own_listeners(settings))
+
+
+def test_the_library_example_runs():
+    [example] = [block for block in blocks("python") if "from policy" in block]
+    exec(example, names := {})
+    assert names["decision"].reason == "private_address"
