@@ -103,6 +103,8 @@ class Core:
                 bytes.fromhex(key.digest): roster.identity(key.grant)
                 for key in await self.keys.active()
             }
+            for name in sorted({each.name for each in stored.values()} & settings.clients.keys()):
+                log.warning("a client in the settings also has a key in the database", client=name)
             self.roster, self._configured, self._key_revision = roster, configured, revision
             self._adopt(settings)
             self._admit(stored)

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-_SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]*)")
+_SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([a-z]*)")
 _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-import logging
 import socket
 import ssl
 from collections import OrderedDict
 from collections.abc import Iterator
 
 from aiohttp import web
-from aiohttp.http_exceptions import HttpProcessingError
 
+from gateway.api.wire import ApiError, error_response
+from policy.net.identity import new_request_id
 from policy.proxy.server import connection_capacity
 
 _IDLE_SECONDS = 75
@@ -18,17 +18,28 @@ _HANDSHAKE_SECONDS = 5
 _MAX_IDLE = 256
 
 
-class _NotTheClientsFault(logging.Filter):
-    """aiohttp logs a traceback for each malformed request, which would let anyone flood the log."""
+class _Handler(web.RequestHandler):
+    """Our routes catch their own errors, so what reaches aiohttp is a malformed request.
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        error = record.exc_info[1] if record.exc_info else None
-        return not isinstance(
-            error, HttpProcessingError | web.RequestPayloadError | ConnectionError
-        )
+    aiohttp would echo it, and log a traceback for each, which lets anyone flood the log.
+    """
 
+    def handle_error(self, *_: object, **__: object) -> web.StreamResponse:
+        error = ApiError(400, "INVALID_REQUEST", "The request is not valid HTTP/1.1.")
+        response = error_response(error, new_request_id())
+        response.force_close()
+        return response
 
-logging.getLogger("aiohttp.server").addFilter(_NotTheClientsFault())
+    def log_exception(self, *_: object, **__: object) -> None:
+        pass
+
+    async def start(self) -> None:
+        try:
+            await super().start()
+        except ValueError:  # a target that yarl cannot read
+            if self.transport:
+                self.transport.write(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
+            self.force_close()
 
 
 class Listener:
@@ -38,7 +49,6 @@ class Listener:
         app[_LISTENER] = self
         self._runner = web.AppRunner(
             app,
-            access_log=None,
             handle_signals=False,
             handler_cancellation=True,
             shutdown_timeout=max(drain_seconds / 2, 0.01),  # aiohttp waits this long twice
@@ -65,7 +75,7 @@ class Listener:
 
     def _accept(self) -> web.RequestHandler:
         assert self._runner.server  # noqa: S101
-        handler = self._runner.server()
+        handler = _Handler(self._runner.server, loop=self._loop, access_log=None)  # type: ignore[arg-type]
         self.idle[handler] = self._loop.time()
         return handler
 

@@ -46,8 +46,6 @@ def json_response(
 
 async def read_body(request: web.Request, model: type[Model]) -> Model:
     try:
-        if (request.content_length or 0) > MAX_BODY_BYTES:
-            raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES)
         async with asyncio.timeout(_BODY_SECONDS):
             body = await request.read()
         return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
@@ -78,13 +76,16 @@ async def exa_errors(request: web.Request, handler: Handler) -> web.StreamRespon
     try:
         response = await handler(request)
     except Exception as caught:
-        error = _as_api_error(caught, request)
-        body = {"requestId": request_id, "error": str(error), "tag": error.tag}
-        response = json_response(body, error.status, error.headers)
+        response = error_response(_as_api_error(caught, request), request_id)
     response.headers["X-Request-Id"] = request_id
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Cache-Control"] = "no-store"
     return response
+
+
+def error_response(error: ApiError, request_id: str) -> web.Response:
+    body = {"requestId": request_id, "error": str(error), "tag": error.tag}
+    return json_response(body, error.status, error.headers)
 
 
 def _as_api_error(error: Exception, request: web.Request) -> ApiError:

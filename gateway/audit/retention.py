@@ -64,7 +64,8 @@ def _expire(
             walk.over(segment)
         old.append(segment)
     start = entry._replace(first_seq=walk.seq, previous_mac=walk.mac.decode())
-    if len(old) == len(segments):
+    successor = Segment.at(segments[0].path.parent, entry.chain, walk.seq)
+    if len(old) == len(segments) and (successor in old or not successor.path.exists()):
         # Its process is gone. One that crashed left no last record, so this stands for it.
         start = start._replace(last=entry.last or Head(walk.seq - 1, horizon, start.previous_mac))
     return start, old

@@ -72,7 +72,7 @@ def verify(folder: Path, sealer: Sealer, witnessed: Iterable[tuple[str, Head]] =
                 continue
             walk = Walk(sealer, entries[chain], expected.get(chain, {}))
             try:
-                walk.through(chains[chain])
+                walk.through(chains[chain], horizon)
             except ChainBroken as broken:
                 problems.append(broken.problem)
             records += walk.seq - entries[chain].first_seq
@@ -90,9 +90,14 @@ class Walk:
         self._sealer, self._entry, self._expected = sealer, entry, expected
         self.seq, self.mac = entry.first_seq, entry.previous_mac.encode()
 
-    def through(self, segments: Sequence[Segment]) -> None:
+    def through(self, segments: Sequence[Segment], horizon: str) -> None:
         # Retention registers the new start first, so a crash can leave older files behind.
         kept = [segment for segment in segments if segment.first_seq >= self._entry.first_seq]
+        for leftover in segments[: len(segments) - len(kept)]:
+            if any((head := Head.of(line)) and head.time >= horizon for line in _lines(leftover)):
+                raise ChainBroken(
+                    self._problem("inserted", "has a stray file before it", leftover, 1)
+                )
         for index, segment in enumerate(kept):
             self.over(segment, kept[index + 1 :])
         chain, last = self._entry.chain, max(self._expected, default=0)

@@ -1,13 +1,11 @@
 """`egressgate check`: explain verdicts, and connect to nothing."""
 
-import io
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.common import AsJson, Client, Config, run, say, say_json
+from gateway.cli.common import AsJson, Client, Config, lines_of_stdin, run, say, say_json
 
 if TYPE_CHECKING:
     from gateway.settings import Settings
@@ -60,8 +58,7 @@ def _policy(settings: "Settings", client: str | None) -> "Policy":
 def _each(urls: list[str]) -> Iterator[str]:
     for url in urls:
         if url == "-":
-            lines = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", errors="replace")
-            yield from (line.rstrip("\n") for line in lines if line.strip())
+            yield from lines_of_stdin()
         else:
             yield url
 

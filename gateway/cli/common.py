@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -35,6 +35,12 @@ def run(job: Coroutine[object, object, T], *, verbose: bool = False) -> T:
 
     configure_logs(logging.INFO if verbose else logging.ERROR)
     return uvloop.run(job)
+
+
+def lines_of_stdin() -> Iterator[str]:
+    """Those that are not blank."""
+    with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as lines:
+        yield from (line.rstrip("\n") for line in lines if line.strip())
 
 
 def as_text(text: str) -> str:

@@ -1,13 +1,13 @@
 """`egressgate keys`: keys kept in the database."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from gateway.cli.common import AsJson, Config, parsed, run, say, say_json, say_table, warn
-from gateway.errors import SettingsError
+from gateway.errors import Failure, SettingsError
 from gateway.times import parse_moment, parse_span, stamp
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def create(
     )
 
     async def job() -> None:
-        async with _changing(settings, "key_created", **grant._asdict()) as keys:
+        async with _changing(settings, "key_created", grant._asdict()) as keys:
             key = await keys.create(grant)
         _show(name, key, as_json)
 
@@ -91,12 +91,17 @@ def rotate(
     config: Config = None,
 ) -> None:
     """Make a successor to a key, with the same rights."""
-    settings = _settings_without(name, config)
+    from gateway.settings import load_settings
+    from gateway.settings.values import check_name
+
+    settings = load_settings(config)
+    if parsed("NAME", check_name, name) in settings.clients:
+        raise SettingsError(f"{name} is in the settings: change [clients.{name}], then reload")
     span, expiry = parsed("--overlap", parse_span, overlap), _expiry(expires)
 
     async def job() -> None:
         facts = {"name": name, "overlap_seconds": span.total_seconds()}
-        async with _changing(settings, "key_rotated", **facts) as keys:
+        async with _changing(settings, "key_rotated", facts) as keys:
             key = await keys.rotate(name, span, expiry)
         _show(name, key, as_json)
 
@@ -106,10 +111,15 @@ def rotate(
 @app.command()
 def revoke(name: Name, as_json: AsJson = False, config: Config = None) -> None:
     """Revoke every key of a client, and so close its tunnels."""
-    settings = _settings_without(name, config)
+    from gateway.settings import load_settings
+    from gateway.settings.values import check_name
+
+    settings = load_settings(config)
+    if parsed("NAME", check_name, name) in settings.clients:
+        warn(f"the key in [clients.{name}] stays; change it in the settings, then reload")
 
     async def job() -> int:
-        async with _changing(settings, "key_revoked", name=name) as keys:
+        async with _changing(settings, "key_revoked", {"name": name}, urgent=True) as keys:
             return await keys.revoke(name)
 
     count = run(job())
@@ -133,9 +143,12 @@ async def _stored_keys(settings: "Settings") -> list["StoredKey"]:
 
 @contextlib.asynccontextmanager
 async def _changing(
-    settings: "Settings", action: str, **facts: object
+    settings: "Settings", action: str, facts: Mapping[str, object], *, urgent: bool = False
 ) -> AsyncIterator["KeyStore"]:
-    """Record a change, and wait until running gateways have seen it."""
+    """Record a change, and wait until running gateways have seen it.
+
+    Only an urgent one is made when it cannot be recorded.
+    """
     import asyncio
     import os
 
@@ -144,20 +157,18 @@ async def _changing(
     from gateway.store.database import open_database
 
     async with open_database(settings.server.data_dir) as engine:
-        with contextlib.closing(Trail(settings, engine)) as trail:
+        try:
+            trail = Trail(settings, engine)
+        except Failure as error:
+            if not urgent:
+                raise
             yield KeyStore(engine)
-            trail.recorder.admin(action, uid=os.getuid(), **facts)
+            warn(f"done, but not recorded in the audit log: {error}")
+        else:
+            with contextlib.closing(trail):
+                yield KeyStore(engine)
+                trail.recorder.admin(action, uid=os.getuid(), **facts)
     await asyncio.sleep(POLL_SECONDS * 1.5)
-
-
-def _settings_without(name: str, config: Config) -> "Settings":
-    from gateway.settings import load_settings
-    from gateway.settings.values import check_name
-
-    settings = load_settings(config)
-    if parsed("NAME", check_name, name) in settings.clients:
-        raise SettingsError(f"{name} is in the settings: change [clients.{name}], then reload")
-    return settings
 
 
 def _scopes(text: str) -> list[str]:

@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from typing import Any
 
 import orjson
 
@@ -70,13 +71,13 @@ class Workers:
         )
 
 
-async def _ask(process: Process, source: Source) -> dict[str, str]:
+async def _ask(process: Process, source: Source) -> dict[str, Any]:
     assert process.stdin  # noqa: S101
     assert process.stdout  # noqa: S101
     facts = source._asdict()
     process.stdin.write(worker.frame(facts, facts.pop("body")))
     size, _ = worker.LENGTHS.unpack(await process.stdout.readexactly(worker.LENGTHS.size))
-    reply: dict[str, str] = orjson.loads(await process.stdout.readexactly(size))
+    reply: dict[str, Any] = orjson.loads(await process.stdout.readexactly(size))
     return reply
 
 

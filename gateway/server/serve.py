@@ -18,7 +18,8 @@ from gateway.errors import SettingsError
 from gateway.server.chores import start_chores
 from gateway.server.first_keys import make_first_keys
 from gateway.server.ports import bind, load_certificate, new_tls_context, raise_descriptor_limit
-from gateway.settings import Settings, load_settings
+from gateway.settings import Settings
+from gateway.settings.load import SettingsSource
 from gateway.settings.values import Listen
 from policy.proxy import Proxy, Timeouts
 
@@ -35,13 +36,14 @@ async def serve(config: Path | None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
 
-    settings = load_settings(config)
+    source = SettingsSource(config)
+    settings = source.load()
     tls = new_tls_context(settings.server)
     async with open_core(settings) as core:
         await core.configure(settings, core.roster)
         server = Server(core, tls)
         core.recorder.admin("start", release=__version__, policies=_labels(core))
-        tasks = [*start_chores(core), asyncio.create_task(server.reload_on(hang_up, config))]
+        tasks = [*start_chores(core), asyncio.create_task(server.reload_on(hang_up, source))]
         try:
             await server.start()
             await stop.wait()
@@ -96,11 +98,11 @@ class Server:
             await closing
         impatience.cancel()
 
-    async def reload_on(self, hang_up: asyncio.Event, config: Path | None) -> None:
+    async def reload_on(self, hang_up: asyncio.Event, source: SettingsSource) -> None:
         while await hang_up.wait():
             hang_up.clear()
             try:
-                await self._reload(config)
+                await self._reload(source)
             except Exception as error:
                 expected = isinstance(error, SettingsError)
                 log.error(
@@ -110,10 +112,10 @@ class Server:
                 )
                 self._core.recorder.admin("reload_failed")
 
-    async def _reload(self, config: Path | None) -> None:
+    async def _reload(self, source: SettingsSource) -> None:
         core = self._core
         # In a thread, since long lists take a second to read.
-        found = await asyncio.to_thread(load_settings, config)
+        found = await asyncio.to_thread(source.load)
         fixed = {name: getattr(core.settings, name) for name in _FIXED_AT_START}
         settings = found.model_copy(update=fixed)
         roster = await asyncio.to_thread(read_roster, settings, core.own)

@@ -33,10 +33,29 @@ def find_settings_file(named: Path | None) -> Path | None:
     return usual if os.path.lexists(usual) else None
 
 
+class SettingsSource:
+    """Loads the settings again and again, without ever falling back to the open defaults."""
+
+    def __init__(self, named: Path | None) -> None:
+        self._path, self._had_policies = named, False
+
+    def load(self) -> Settings:
+        path = self._path = find_settings_file(self._path)
+        table = _read_toml(path) if path else {}
+        if self._had_policies and "policies" not in table:
+            raise SettingsError(
+                f"{path} no longer has any [policies]; to allow every public site, "
+                'write [policies.default] with allow = ["*"]'
+            )
+        self._had_policies = "policies" in table
+        return _validate({"policies": {"default": {"allow": ["*"]}}} | table, path)
+
+
 def load_settings(named: Path | None = None) -> Settings:
-    path = find_settings_file(named)
-    table = _read_toml(path) if path else {}
-    table.setdefault("policies", {"default": {"allow": ["*"]}})
+    return SettingsSource(named).load()
+
+
+def _validate(table: Table, path: Path | None) -> Settings:
     variables = {}
     for variable, keys in _overrides(os.environ):
         variables[_override(table, variable, keys, os.environ[variable])] = variable
@@ -53,7 +72,7 @@ def load_settings(named: Path | None = None) -> Settings:
 def _read_toml(path: Path) -> Table:
     try:
         return tomllib.loads(read_text(path, "the settings file"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
 
 
@@ -88,7 +107,7 @@ def _toml_or_text(text: str) -> object:
     if text.lstrip().startswith(("[", "{")):
         try:
             return tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             pass  # an IPv6 address, perhaps
     return text
 

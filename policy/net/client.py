@@ -144,7 +144,7 @@ class GuardedClient:
             if hop.error is None:
                 return response
             raise hop.error
-        except (EgressError, TimeoutError, aiohttp.ClientError) as cause:
+        except Exception as cause:  # a hostile reply can draw almost any error from aiohttp
             error = hop.error or _translate(cause, url)
             failure = error.reason
             if error is cause:

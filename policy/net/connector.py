@@ -84,6 +84,12 @@ class _CountingHandler(ResponseHandler):
             self._loop.call_later(wait, self._resume)
         return None
 
+    def connection_lost(self, exc: BaseException | None) -> None:
+        # aiohttp takes a reset for the end of a body that runs until the close.
+        if exc and self._payload and not self._payload.is_eof():
+            self._payload.set_exception(aiohttp.ClientPayloadError("the connection was reset"))
+        super().connection_lost(exc)
+
     def _resume(self) -> None:
         if self.transport and not self.transport.is_closing():
             self.transport.resume_reading()

@@ -82,7 +82,7 @@ class Race:
                 problem = error.strerror or str(error)
                 continue
             # A near neighbour has often answered before connect() returns.
-            if _is_connected(sock):
+            if is_connected(sock):
                 return self._finish(sock)
             self._attempts.append(sock)
             self._reactor.watch(sock.fileno(), WRITE, self._check)
@@ -102,7 +102,7 @@ class Race:
 
     def _check(self, events: int) -> None:
         for sock in self._attempts:
-            if _is_connected(sock):
+            if is_connected(sock):
                 self._reactor.watch(sock.fileno(), 0, self._check)
                 self._attempts.remove(sock)
                 return self._finish(sock)
@@ -121,7 +121,7 @@ class Race:
         sock.close()
 
 
-def _is_connected(sock: socket.socket) -> bool:
+def is_connected(sock: socket.socket) -> bool:
     try:
         sock.getpeername()
     except OSError:

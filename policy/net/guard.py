@@ -8,7 +8,7 @@ import asyncio
 import time
 from functools import partial
 
-from policy import Decision, Reason
+from policy import Decision, Policy, Reason
 from policy.net.dialler import Dialler
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.identity import Caller, Identity
@@ -120,7 +120,7 @@ class Guard:
         judged_by = passage.caller.identity.policy
         self.recorder.allowed(passage, partial(self._recorded, passage, judged_by))
 
-    def _recorded(self, passage: Passage, judged_by: object, written: bool) -> None:
+    def _recorded(self, passage: Passage, judged_by: Policy, written: bool) -> None:
         if not written:
             return self.stop(passage, Decision.refusal(Reason.AUDIT_UNAVAILABLE))
         passage.cleared = True
@@ -131,6 +131,9 @@ class Guard:
             self.release(passage)
         elif changed and (refusal := self._second_thoughts(passage)):
             self.stop(passage, refusal)
+        elif passage.meter.counts_bytes and (wait := passage.meter.bytes_owed_seconds()):
+            # Bytes are paid for after they are read, so a new connection must not start afresh.
+            asyncio.get_running_loop().call_later(wait, _let_through, passage)
         else:
             passage.holder.admitted()
 
@@ -141,9 +144,16 @@ class Guard:
         decision = policy.decide(passage.destination, passage.decision.addresses or None)
         if not decision.passes:
             return decision
+        if not {*decision.addresses} >= {*passage.decision.addresses}:  # half of localhost
+            return Decision.refusal(Reason.PRIVATE_ADDRESS)
         if passage.skips_tls and policy.requires_tls(passage.destination):
             return Decision.refusal(Reason.TLS_REQUIRED)
         return None
+
+
+def _let_through(passage: Passage) -> None:
+    if passage.holder:
+        passage.holder.admitted()
 
 
 def _unfit(caller: Caller) -> Decision | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from policy import Reason
 
 _DAY = 86_400
+_MAX_WAIT_SECONDS = 10
 
 
 class Limits(NamedTuple):
@@ -70,6 +71,8 @@ class Meter:
             return Reason.RATE_LIMITED
         if limits.bytes_per_day and self._spent_today() >= limits.bytes_per_day:
             return Reason.BYTE_QUOTA
+        if limits.bytes_per_second and self.bytes_owed_seconds() > _MAX_WAIT_SECONDS:
+            return Reason.RATE_LIMITED
         if self._parent and (reason := self._parent.enter(now)):
             return reason
         self._requests.level -= 1
@@ -83,14 +86,19 @@ class Meter:
 
     def charge(self, size: int) -> float:
         """Count bytes. Returns the seconds to wait before more, infinite past the day's limit."""
-        wait = self._parent.charge(size) if self._parent else 0.0
+        spent = self._parent is not None and self._parent.charge(size) == math.inf
         if quota := self.limits.bytes_per_day:
             self._spent = self._spent_today() + size
-            if self._spent > quota:
-                return math.inf
+            spent |= self._spent > quota
         if rate := self.limits.bytes_per_second:
             self._bytes.level = self._bytes.refill(rate, time.monotonic()) - size
-            wait = max(wait, -self._bytes.level / rate)
+        return math.inf if spent else self.bytes_owed_seconds()
+
+    def bytes_owed_seconds(self) -> float:
+        """How long until the bytes already moved fit the rate."""
+        wait = self._parent.bytes_owed_seconds() if self._parent else 0.0
+        if rate := self.limits.bytes_per_second:
+            wait = max(wait, -self._bytes.refill(rate, time.monotonic()) / rate)
         return wait
 
     def _spent_today(self) -> int:

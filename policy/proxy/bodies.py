@@ -1,5 +1,6 @@
 """Message bodies in transit: finding where each ends, and framing it afresh. No I/O."""
 
+import re
 from typing import Protocol
 
 import httptools
@@ -48,6 +49,8 @@ class Chunked(Delimited):
     """Chunk sizes and extensions are never passed on as they came."""
 
     __slots__ = ("_pieces", "_rechunk", "_trailers")
+
+    _RESUMES = re.compile(rb"\n0")  # the last chunk
 
     def __init__(self, *, rechunk: bool) -> None:
         super().__init__()

@@ -81,6 +81,7 @@ class Connection:
         if link.owner is not self:
             return
         if not self._closing:
+            self._deadline = self._shared.after(self._shared.timeouts.keep_alive_timeout_seconds)
             queued, self._queued = self._queued, b""
             link.read_into(self._read)
             if queued:
@@ -108,6 +109,8 @@ class Connection:
             self.close()
             return False
         self.link.owner = self
+        if self.link.blocked:  # the reply is still on its way to a slow reader
+            seconds = self._shared.timeouts.idle_timeout_seconds
         self._deadline = self._shared.after(seconds)
         self._shared.waiting[self] = None
         return True

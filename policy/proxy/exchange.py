@@ -1,6 +1,7 @@
 """One absolute-form request and its response, both written afresh from what was parsed."""
 
 from policy import Decision, Reason, Url
+from policy.net.errors import EgressError
 from policy.net.passage import Passage
 from policy.proxy.bodies import CHUNKED_FIELD, Body, Chunked, Sized, UntilClose
 from policy.proxy.heads import Malformed, RequestHead, ResponseHead
@@ -23,6 +24,7 @@ class Exchange(Job):
         "_may_retry",
         "_pool_key",
         "_response",
+        "_unframed",
         "_upgraded",
         "_upload",
         "_url",
@@ -39,7 +41,7 @@ class Exchange(Job):
         self._response: ResponseHead | None = None
         self._download: Body | None = None
         self._interim_replies = 0
-        self._keep_alive = self._may_retry = self._upgraded = False
+        self._keep_alive = self._may_retry = self._upgraded = self._unframed = False
 
     def admitted(self) -> None:
         self._pool_key = self._url.scheme, self.passage.pool_key
@@ -137,6 +139,7 @@ class Exchange(Job):
             self._download = (Chunked if response.chunked else UntilClose)(rechunk=rechunk)
             framing = CHUNKED_FIELD if rechunk else b""
             self._keep_alive &= rechunk
+            self._unframed = not rechunk
         if not self._keep_alive:
             framing += b"Connection: close\r\n"
         elif request.version == "1.0":
@@ -179,6 +182,16 @@ class Exchange(Job):
     def link_broke(self, link: Link) -> None:
         if link is self.client or not self._retry(link):
             super().link_broke(link)
+
+    def cut_off_client(self) -> None:
+        """A reply with its own framing shows that it is cut, and what it had is still delivered."""
+        if self._upgraded or self._unframed:
+            super().cut_off_client()
+
+    def stopped(self, error: EgressError) -> None:
+        if self._unframed and self.request is None:
+            self.cut_off_client()
+        super().stopped(error)
 
     def link_drained(self, link: Link) -> None:
         if self._upgraded:

@@ -1,5 +1,7 @@
 """Reading HTTP/1 request and response heads, strictly, through llhttp. No I/O."""
 
+import re
+
 import httptools
 
 from policy import Reason
@@ -41,6 +43,7 @@ class Delimited:
 
     __slots__ = ("_last_bytes", "_parser", "done", "size")
 
+    _RESUMES = re.compile(rb"[^\r\n]")
     _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
 
     def __init__(self) -> None:
@@ -74,6 +77,10 @@ class Delimited:
     def _next_stop(self, data: bytes, start: int) -> int:
         if self._last_bytes and start < 3:
             return start + 1  # a blank line may have begun in the previous read
+        if data.endswith(_BLANK_LINE, 0, start):
+            # That one was not the end, so pass over those that cannot be either.
+            resumption = self._RESUMES.search(data, start - 1)
+            start = resumption.start() + 3 if resumption else len(data) + 3
         found = data.find(_BLANK_LINE, max(start - 3, 0))
         return len(data) if found < 0 else found + 4
 

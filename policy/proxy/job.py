@@ -172,10 +172,20 @@ class Job:
             peer.end_writing()
 
     def link_broke(self, link: Link) -> None:
+        """A reset is passed on as a reset, or what came before it could be taken for the whole."""
         if link is self.client:
-            self.close()
+            origin = self.origin
+            self.end(close_origin=False)
+            link.close()
+            if origin:
+                origin.close(reset=True)
         else:
+            if self.request is None:
+                self.cut_off_client()
             self.fail(Reason.BAD_RESPONSE, "the connection was reset")
+
+    def cut_off_client(self) -> None:
+        self.client.close(reset=True)
 
     def link_over_quota(self, link: Link) -> None:
         self.refuse(Decision.refusal(Reason.BYTE_QUOTA))

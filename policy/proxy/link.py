@@ -10,14 +10,17 @@ import math
 import os
 import socket
 import ssl
+import struct
 from collections.abc import Callable
 from typing import Protocol
 
+from policy.net.eyeballs import is_connected
 from policy.net.limits import UNLIMITED, Meter
 from policy.net.reactor import READ, WRITE, Reactor
 from policy.proxy.pipes import PIPE_BYTES, Pipe, Pipes
 
 READ_BYTES = 65_536
+_NO_LINGER = struct.pack("ii", 1, 0)
 UNMETERED = Meter(UNLIMITED)
 _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -128,11 +131,15 @@ class Link:
         except OSError:
             self.deaf = True
 
-    def close(self) -> None:
+    def close(self, *, reset: bool = False) -> None:
+        """With `reset`, the other end sees a failure where it would have seen the end."""
         if self.fd < 0:
             return
         self._reactor.forget(self.fd)
-        if isinstance(self.sock, ssl.SSLSocket):
+        if reset:
+            with contextlib.suppress(OSError):
+                self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+        elif isinstance(self.sock, ssl.SSLSocket):
             with contextlib.suppress(OSError, ValueError):
                 self.sock.unwrap()  # sends close_notify; the answer is not awaited
         self.sock.close()
@@ -230,6 +237,10 @@ class Link:
         self._rewatch()
 
     def _end(self) -> None:
+        # Python's TLS layer reports a reset as an ordinary end. The socket still knows.
+        peer_done = self.peer is not None and self.peer.ended
+        if isinstance(self.sock, ssl.SSLSocket) and not (peer_done or is_connected(self.sock)):
+            return self.owner.link_broke(self)
         self.ended = True
         self.owner.link_ended(self)
         if self.deaf:

@@ -12,7 +12,7 @@ from policy.proxy.heads import MAX_HEAD_BYTES, Malformed, RequestHead
 _TLS_STARTS = (b"\x16\x03", b"\x15\x03")  # some servers skip an alert that comes before the hello
 _TLS_FIRST_BYTES = (bytes([HANDSHAKE]), b"\x15")
 # As loose as the most lenient server; what matches must then parse strictly.
-_METHOD = rb"[\w!#$%&'*+.^`|~-]{1,32}+"
+_METHOD = rb"[\w!#$%&'*+.^`|~-]++"
 _UNFINISHED_LINE = re.compile(rb"\s*+(?:%b(?:[^\S\n][^\n]*+)?)?" % _METHOD)
 _REQUEST_LINE = re.compile(rb"\s*+%b[^\S\n][^\n]*?\sHTTP/" % _METHOD, re.IGNORECASE)
 _REQUEST_START = re.compile(rb"\s*+(?:\Z|%b\s++(?:/|https?:|\Z))" % _METHOD, re.IGNORECASE)
@@ -70,7 +70,7 @@ class Opening:
         elif _UNFINISHED_LINE.fullmatch(seen):
             if len(seen) > MAX_HEAD_BYTES:
                 if _REQUEST_START.match(seen):
-                    raise BadOpening(Reason.NAME_MISMATCH)
+                    raise BadOpening(Reason.HEAD_TOO_LARGE)
                 self.passed = True
         elif _REQUEST_LINE.match(seen) and not seen.startswith(_HTTP2_PREFACE):
             self.reader = RequestHead()
@@ -82,8 +82,8 @@ class Opening:
             reader.feed(data)
         except NotClientHello:
             raise BadOpening(Reason.TLS_REQUIRED) from None
-        except Malformed:
-            raise BadOpening(Reason.NAME_MISMATCH) from None
+        except Malformed as problem:
+            raise BadOpening(problem.reason) from None
         if reader.done:
             if not self._names_the_host(reader):
                 raise BadOpening(Reason.NAME_MISMATCH)

@@ -98,6 +98,12 @@ async def test_one_chain_cannot_stand_in_for_another(folder, write):
     assert faults(folder) == [("edited", 1)]
 
 
+async def test_a_forged_file_cannot_hide_before_the_start(folder, write):
+    chain = write(3).chain
+    shutil.copy(files(folder)[0], folder / f"{chain}-000000000000.jsonl")
+    assert faults(folder) == [("inserted", 1)]
+
+
 async def test_a_write_torn_by_a_crash_is_no_fault(folder, write):
     write(3, close=False)
     for path in (files(folder)[0], folder / "chains.registry"):

@@ -13,7 +13,7 @@ from policy.net.codings import zstd
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.limits import Limits
 from tests.rig.lab import OTHER_PUBLIC, PUBLIC
-from tests.rig.servers import PAGE, Authority, redirect, reply
+from tests.rig.servers import PAGE, Authority, redirect, reply, reset_after
 from tests.rig.waiting import eventually
 
 LIMIT = 20 * 1024 * 1024
@@ -283,9 +283,24 @@ def test_a_cancelled_fetch_gives_back_its_connection(lab):
     eventually(lambda: site.finished == 1 and lab.recorder.closes)
 
 
-def test_fetches_count_against_the_clients_bytes(lab):
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_reset_is_not_the_end_of_a_page(lab, scheme):
+    for site in (lab.site(), lab.site(port=443, tls=True)):
+        site.pages["/"] = reset_after(b"HTTP/1.1 200 OK\r\n\r\nhalf")
+        site.pages["/whole"] = lambda request, sock: sock.sendall(b"HTTP/1.1 200 OK\r\n\r\nwhole")
+    assert lab.fetch(f"{scheme}://site.test/whole").body == b"whole"
+    assert failure(lab, f"{scheme}://site.test/") == "bad_response"
+
+
+def test_an_absurd_length_is_the_far_sides_failure(lab):
+    lab.site().pages["/"] = reply(b"hi", Content_Length="0" * 5000 + "2")
+    assert failure(lab, "http://site.test/") == "bad_response"
+
+
+@pytest.mark.parametrize("quota", [700_000, 900_000, 1_000_000, 1_100_000])
+def test_fetches_count_against_the_clients_bytes(lab, quota):
     lab.site().pages["/"] = reply(bytes(600_000))
-    lab.agent.limits = Limits(bytes_per_day=1_000_000, bytes_per_second=500_000)
+    lab.agent.limits = Limits(bytes_per_day=quota)
     assert len(lab.fetch("http://site.test/").body) == 600_000
     assert failure(lab, "http://site.test/", Refused) == "byte_quota"
 

@@ -154,6 +154,8 @@ def test_keys_routes_and_methods(api, site):
     "raw",
     [
         b"\x16\x03\x01\x02\x00",
+        b"GET /healthz HTTP/1.1\r\nHost: x\r\nExpect: \xff\r\n\r\n",
+        b"GET http://xn--/ HTTP/1.1\r\nHost: x\r\n\r\n",
         b"GET /\x00 HTTP/1.1\r\n\r\n",
         b"POST /contents HTTP/1.1\r\nHost: x\r\nx-api-key: %b\r\n" % KEY.encode()
         + b"Content-Encoding: gzip\r\nContent-Length: 3\r\n\r\nabc",

@@ -83,12 +83,21 @@ def test_a_key_whose_policy_is_gone_stops_start_up_and_can_be_revoked(gateway):
         (["create", "x", "--expires", "soon"], 2, "is not a time"),
         (["create", "x", "--expires", "2001-01-01"], 2, "has passed"),
         (["revoke", "nobody"], 1, "no active key"),
-        (["revoke", "agent"], 2, "[clients.agent]"),
+        (["rotate", "x", "--overlap", "999999w"], 2, "is not a span"),
+        (["revoke", "agent"], 1, "[clients.agent]"),
         (["rotate", "x", "--overlap", "-1"], 2, "is not a span"),
     ],
 )
 def test_mistakes_are_explained(gateway, arguments, status, words):
     assert words in gateway.run("keys", *arguments, status=status).stderr
+
+
+def test_nothing_stands_in_the_way_of_revoking(gateway):
+    create(gateway, "builder")
+    gateway.configure(clients={"builder": {"key": "env:UNSET"}}, audit={"key": "env:UNSET"})
+    gateway.run("keys", "create", "another", status=2)
+    assert "not recorded" in gateway.run("keys", "revoke", "builder").stderr
+    assert [key["status"] for key in gateway.json("keys", "list")] == ["revoked"]
 
 
 def test_a_name_has_one_key_and_the_list_shows_none_in_full(gateway):

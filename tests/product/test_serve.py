@@ -72,6 +72,19 @@ def test_a_reload_closes_what_it_forbids_and_a_bad_one_changes_nothing(gateway, 
     assert gateway.wire().connect(kept.authority).status == 407
 
 
+def test_a_reload_never_falls_back_to_the_open_defaults(gateway):
+    gateway.allow()
+    del gateway.env["EGRESSGATE_CONFIG"]
+    (usual := gateway.folder / "home" / ".config" / "egressgate").mkdir(parents=True)
+    path = gateway.config.rename(usual / "egressgate.toml")
+    gateway.start()
+    path.write_text("")
+    assert "no longer has any [policies]" in gateway.reload()["problem"]
+    path.unlink()
+    assert "cannot read" in gateway.reload()["problem"]
+    assert gateway.wire().get("http://a.test/").outcome == (403, "host_not_allowed")
+
+
 def test_stopping_lets_streams_end_then_cuts_and_records_the_rest(gateway, hosts):
     echo = hosts.echo()
     gateway.allow(echo).configure(server={"drain_seconds": 2}).start()

@@ -202,3 +202,18 @@ def test_bytes_are_slowed_to_their_rate(lab):
     started = time.monotonic()
     assert len(lab.wire().get(URL).body) == 2_000_000
     assert time.monotonic() - started > 0.9  # the first second's worth passes at once
+
+
+def test_many_short_connections_are_held_to_the_same_rate(lab):
+    lab.site().pages["/"] = reply(bytes(50_000), Connection="close")
+    lab.agent.limits = Limits(bytes_per_second=500_000)
+    for get in (lambda: lab.wire().get(URL), lambda: lab.fetch(URL)):
+        started = time.monotonic()
+        assert sum(len(get().body) for _ in range(21)) == 1_050_000
+        assert time.monotonic() - started > 0.9
+
+
+def test_a_client_far_over_its_byte_rate_is_refused_and_not_kept_waiting(lab):
+    lab.site().pages["/"] = reply(bytes(20_000))
+    lab.agent.limits = Limits(bytes_per_second=1000)
+    assert [lab.wire().get(URL).outcome for _ in range(2)] == [(200, None), (429, "rate_limited")]

@@ -1,17 +1,18 @@
 """Absolute-form requests."""
 
 import os
-import socket
-import struct
 import time
 
 import aiohttp
 import h11
 import pytest
 from aiohttp import web
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from policy.proxy.bodies import Chunked
 from tests.rig.lab import OTHER_PUBLIC, PUBLIC
-from tests.rig.servers import PAGE, Request, reply
+from tests.rig.servers import PAGE, Request, reply, reset_after
 from tests.rig.waiting import eventually
 from tests.rig.wire import KEY, basic, head
 
@@ -171,20 +172,44 @@ def test_an_http_1_0_client_gets_no_chunks_and_no_interim_reply(lab):
     assert raw == b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nhi"
 
 
-def _reset_midway(request, sock):
-    sock.sendall(b"HTTP/1.1 200 OK\r\n\r\nhalf")
-    time.sleep(0.1)
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-
-
+@pytest.mark.parametrize("url", [URL, "https://site.test/"])
+@pytest.mark.parametrize("version", ["1.1", "1.0"])
 @pytest.mark.parametrize(
     "page",
-    [once(reply(b"half", Content_Length=8)), once(CHUNKED + b"4\r\nhalf\r\n"), _reset_midway],
+    [
+        once(reply(b"half", Content_Length=8)),
+        once(CHUNKED + b"4\r\nhalf\r\n"),
+        reset_after(b"HTTP/1.1 200 OK\r\n\r\nhalf"),
+    ],
 )
-def test_a_cut_reply_never_looks_whole(lab, page):
-    lab.site().pages["/"] = page
-    with pytest.raises(h11.RemoteProtocolError):
-        lab.wire().get(URL)
+def test_a_cut_reply_never_looks_whole(lab, page, version, url):
+    for site in (lab.site(), lab.site(port=443, tls=True)):
+        site.pages["/"], site.pages["/whole"] = page, once(b"HTTP/1.1 200 OK\r\n\r\nwhole")
+    assert lab.wire().get(f"{url}whole", version=version).body == b"whole"
+    with pytest.raises((h11.RemoteProtocolError, ConnectionResetError)):
+        lab.wire().get(url, version=version)
+
+
+def test_a_slow_reader_gets_the_end_of_its_reply(lab):
+    lab.set_timeouts(keep_alive_timeout_seconds=0.1)
+    site, wire = lab.site(), lab.wire()
+    site.pages["/"] = reply(bytes(50_000))
+    wire.send(head("GET", URL) * 400)  # more than the kernel will hold, so one reply's end waits
+    time.sleep(1.5)
+    assert {len(wire.reply().body) for _ in range(400)} == {50_000}
+
+
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(st.lists(st.text("\r\n0x", min_size=1, max_size=12), max_size=4), st.integers(1, 40))
+def test_a_chunked_body_ends_where_it_ends_however_it_is_split(chunks, step):
+    framed = "".join(f"{len(chunk):x}\r\n{chunk}\r\n" for chunk in chunks)
+    raw = f"{framed}00\r\n\r\n\r\nNEXT\r\n\r\n".encode()
+    body, content, rest = Chunked(rechunk=False), b"", b""
+    for at in range(0, len(raw), step):
+        piece = raw[at : at + step]
+        taken, left = (b"", piece) if body.done else body.take(piece)
+        content, rest = content + taken, rest + left
+    assert (content.decode(), rest) == ("".join(chunks), b"\r\nNEXT\r\n\r\n")
 
 
 @pytest.mark.parametrize(

@@ -71,16 +71,18 @@ OPENINGS = {
         b"GET http://other.test/ HTTP/1.1\r\nHost: site.test\r\n\r\n",
         MISMATCH,
     ),
-    "loose": ("site.test:7", b"get\t/  http/1.1\nHost: other.test\n\n", MISMATCH),
+    "loose": ("site.test:7", b"get\t/  http/1.1\nHost: other.test\n\n", "bad_request"),
     "long line": (
         "site.test:7",
         b"GET /%b HTTP/1.1\r\nHost: x\r\n\r\n" % (b"a" * 70_000),
-        MISMATCH,
+        "head_too_large",
     ),
+    "long method": ("site.test:7", b"M" * 99 + b" / HTTP/1.1\r\nHost: x\r\n\r\n", "bad_request"),
     "SSH": ("site.test:7", b"SSH-2.0-OpenSSH_9.2 Debian\r\n", None),
     "Redis": ("site.test:7", b"GET key\r\n", None),
     "PostgreSQL": ("site.test:7", b"\0\0\0\x08\x04\xd2\x16\x2f", None),
     "no line end": ("site.test:7", b"hello there", None),
+    "one endless word": ("site.test:7", b"x" * 100_000, None),
     "endless text": ("site.test:7", b"some words " * 10_000, None),
 }
 

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import socket
-import struct
 import threading
 import time
 
@@ -13,7 +12,7 @@ import pytest
 from policy.net.reactor import LoopReactor, new_reactor
 from tests.rig.fakes import Closed
 from tests.rig.lab import PUBLIC, Lab
-from tests.rig.servers import PAGE
+from tests.rig.servers import PAGE, reset_after
 from tests.rig.waiting import eventually
 from tests.rig.wire import client_hello, head
 
@@ -134,14 +133,21 @@ def test_what_a_vanished_client_left_unread_reaches_no_other(lab):
     assert lab.wire().tunnel("site.test:8").read(20 << 20) == bytes(20 << 20)
 
 
-def test_a_reset_by_the_server_ends_the_tunnel(lab):
-    def reset(sock):
-        sock.recv(1)
-        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-
-    lab.server(reset)
-    assert lab.wire().tunnel("site.test:7").send(b"\0").rest() == b""
+def test_a_reset_by_the_server_is_passed_on_as_one(lab):
+    lab.server(lambda sock: reset_after(b"half")(None, sock))
+    wire = lab.wire().tunnel("site.test:7")
+    assert wire.read(4) == b"half"
+    with pytest.raises(ConnectionResetError):
+        wire.rest()
     assert eventually(lambda: lab.recorder.closes)[0].failure == "bad_response"
+
+
+def test_a_reload_that_closes_half_of_localhost_closes_its_tunnels(lab):
+    lab.dialler.routes["127.0.0.1", 7] = lab.hosts.echo().port
+    lab.set_policy(allow_private=["127.0.0.1:7"])
+    wire = lab.wire().tunnel("localhost:7")
+    lab.set_policy(allow_private=["[::1]:7"])
+    assert wire.rest() == b""
 
 
 def test_a_slow_stream_outlives_the_idle_limit_and_silence_does_not(lab):

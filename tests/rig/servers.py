@@ -4,7 +4,9 @@ import base64
 import contextlib
 import socket
 import ssl
+import struct
 import threading
+import time
 from dataclasses import dataclass
 
 import h11
@@ -101,6 +103,17 @@ def reply(body=b"", status=200, **headers):
 
 def redirect(to, status=302, **headers):
     return reply(status=status, Location=to, **headers)
+
+
+def reset_after(raw):
+    """A page that sends this much, and then resets the connection."""
+
+    def page(request, sock):
+        sock.sendall(raw)
+        time.sleep(0.1)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    return page
 
 
 def _text_fields(fields):
