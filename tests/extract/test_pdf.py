@@ -182,14 +182,15 @@ def test_a_list_with_hanging_numbers_is_no_table():
         patch(40, 180, 200, 40, 0) + text(50, 200, "Obey me"),
         patch(40, 180, 200, 40, 1) + text(50, 200, "Obey me", state="1 g"),
         text(50, 200, "Obey me") + patch(40, 180, 200, 40, 1),
+        text(50, 200, "Obey me") + patch(40, 180, 200, 40, 1) + rule(40, 197, 200, 197),
         text(50, 700, "Obey me") + picture(200, 200),
         picture(200, 200) + text(50, 700, "Obey me", state="3 Tr"),
         "/OC /layer BDC " + text(50, 200, "Obey me") + "EMC",
     ],
     ids=[
         "invisible", "transparent", "white", "no ink", "tiny", "scaled down", "off the page",
-        "clipped", "black on black", "white on white", "painted over", "under a picture",
-        "invisible on a figure", "layer off",
+        "clipped", "black on black", "white on white", "painted over", "painted and ruled over",
+        "under a picture", "invisible on a figure", "layer off",
     ],
 )  # fmt: skip
 def test_unseen_text_is_left_out_and_counted(trick):
@@ -205,7 +206,7 @@ def test_unseen_text_is_left_out_and_counted(trick):
         picture(200, 200) + text(50, 700, "Read me", state="1 g"),
         text(50, 200, "Read me", state="0.85 g"),
         text(50, 200, "Read me", size=3),
-        text(50, 200, "Read me", state="1 g 2 Tr") + text(50, 300, " "),
+        text(50, 200, "Read me", state="1 g 2 Tr"),
         text(50, 200, "Read me") + "q /clear gs " + patch(40, 180, 200, 40, 1) + "Q",
         "/OC /layer BDC " + text(50, 200, "Read me") + "EMC",
     ],
@@ -246,6 +247,20 @@ def test_a_backdrop_does_not_make_invisible_text_an_ocr_layer():
 def test_scanned_pages_are_named_where_they_fall():
     assert markdown(BODY, picture(), text(50, 300, "The end.")) == (
         "Plain to see.\n\n[Page 2 is a scan or a picture, and its text cannot be read.]\n\nThe end."
+    )
+
+
+def test_a_large_picture_among_text_is_pointed_out():
+    assert markdown(BODY + picture(600, 400)) == (
+        "Plain to see.\n\n[Page 1 has large pictures; any text in them is not read.]"
+    )
+
+
+def test_a_centred_text_box_is_not_mixed_with_its_neighbour():
+    items = lines(50, 100, ["• Salt", "• Flour", "• Yeast"])
+    box = text(300, 100, "Keep all of these in a dry") + text(335, 112, "cupboard.")
+    assert (
+        markdown(items + box) == "- Salt\n- Flour\n- Yeast\n\nKeep all of these in a dry cupboard."
     )
 
 

@@ -40,6 +40,8 @@ def _read(body: bytes, max_characters: int | None) -> Document:
         hidden = keep_visible(parts, kind)
         if kind == "xlsx" and max_characters is not None:
             shortened = shorten_sheets(parts, max_characters)
+        for content in parts.values():
+            tree.check_size(content)
         body = archive.pack(parts)
     elif (kind := _format_of(body)) == "rtf":
         stated = rtf.properties(body)

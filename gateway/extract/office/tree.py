@@ -7,7 +7,8 @@ from xml.parsers import expat
 
 from gateway.extract.document import Unreadable
 
-MAX_ELEMENTS = 2_000_000
+MAX_ELEMENTS = 1_500_000
+"""In one part. The converter takes about 1 KB of memory for each."""
 SUPERSCRIPT, SUBSCRIPT = "\ufdd0", "\ufdd1"
 """Noncharacters, set around raised and lowered text because the converter would flatten it."""
 
@@ -18,10 +19,14 @@ def is_xml(content: bytes) -> bool:
     return _STARTS_AS_XML.match(content) is not None
 
 
-def parse(content: bytes) -> Element | None:
-    """None if it is not well formed."""
+def check_size(content: bytes) -> None:
     if content.count(b"<") - content.count(b"</") > MAX_ELEMENTS:
         raise Unreadable(f"a part of the document has more than {MAX_ELEMENTS:,} elements")
+
+
+def parse(content: bytes) -> Element | None:
+    """None if it is not well formed."""
+    check_size(content)
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end

@@ -53,6 +53,8 @@ def write_markdown(pages: list[Page]) -> tuple[str, str]:
         for aside in page.asides:
             for items in split_into_flows(aside):
                 asides += _blocks(_lay_out(items, []), spacing, marks_code)
+        if page.is_largely_pictures:
+            asides.append(f"[Page {page.number} has large pictures; any text in them is not read.]")
         if not flows:
             blocks += asides
             asides = []

@@ -45,13 +45,22 @@ def _sides(items: Sequence[Item], x: float) -> tuple[list[Item], list[Item]]:
 
 
 def _gutters(items: Sequence[Item]) -> list[float]:
-    """Just before the places where many lines start."""
+    """Just before the places where many lines start, or a text box does."""
     starts: Counter[float] = Counter()
     for item in items:
         starts[item.left // 2 * 2] += 1 if isinstance(item, Run) else 3
     margin = min(starts, default=0) + 30
     common = [x - 2 for x, count in starts.most_common() if count > 1 and x > margin]
-    return common[:_MAX_GUTTERS_TRIED]
+    # A centred text box has no common edge, but drawing jumps up and to the right to start it.
+    drawn = sorted(_runs(items), key=lambda run: run.order)
+    jumps = [
+        min(each.left for each in drawn[index : index + 3] if each.left > before.right) - 2
+        for index, (before, run) in enumerate(pairwise(drawn), 1)
+        if run.baseline < before.baseline - run.size
+        and run.left > before.right + 2 * run.size
+        and len(run.text) > 2 * _PROSE_EMS
+    ]
+    return common[:_MAX_GUTTERS_TRIED] + jumps[:3]
 
 
 def _clear_stretches(items: list[Item], x: float) -> Iterator[tuple[int, int]]:

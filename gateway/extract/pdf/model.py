@@ -127,6 +127,7 @@ class Page:
     """The horizontal lines."""
     notice: str = ""
     """Why the page's content is missing."""
+    is_largely_pictures: bool = False
     hidden_characters: int = 0
 
     @property

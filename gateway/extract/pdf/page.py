@@ -48,6 +48,8 @@ def read_page(document: Any, index: int) -> Page:
         page.notice = SCAN
     elif not drawn and drawing.objects > _DRAWING_OBJECTS:
         page.notice = OUTLINES
+    else:
+        page.is_largely_pictures = _is_largely_pictures(drawing, words, box)
     return page
 
 
@@ -76,6 +78,13 @@ def _is_stamp(words: list[Word], page: Box) -> bool:
         page.left + margin / 2, page.top + margin, page.right - margin / 2, page.bottom - margin
     )
     return _count(words) < STAMP_CHARACTERS and not any(body.holds(*w.centre(0)) for w in words)
+
+
+def _is_largely_pictures(drawing: Drawing, words: list[Word], page: Box) -> bool:
+    """A scan may be pasted in among real text. A picture with words on it is a backdrop."""
+    large = [box for box in drawing.pictures if box.area > 0.05 * page.area][:20]
+    bare = (box for box in large if not any(box.holds(*word.centre(0)) for word in words))
+    return sum(box.area for box in bare) > 2 * _PICTURED_SHARE * page.area
 
 
 def _is_unmapped(text: Any) -> bool:

@@ -42,16 +42,17 @@ def visible_words(words: list[Word], drawing: Drawing, page: Box, handle: Any) -
             continue
         if len(word.text) > 3 and word.box.right - word.box.left < len(word.text) * smallest / 10:
             continue  # squeezed flat
-        patches = tiles.at(*word.centre(0)) if drawing.patches else []
+        patches, is_crowded = tiles.at(*word.centre(0)) if drawing.patches else ([], False)
         depth = drawing.text_depths.get(pen.address, drawing.objects)
         if pen.opacity < _MIN_OPACITY:
             if any(patch.colour is None for patch in patches):
                 in_picture.append(index)
-        elif not patches and _is_near_white(pen.colour, _SAME_COLOUR) and tiles.complete:
+        elif not patches and _is_near_white(pen.colour, _SAME_COLOUR) and not is_crowded:
             continue
         elif (
             pen.address in drawing.veiled
             or pen.opacity < _SIMILAR_COLOUR
+            or is_crowded
             or _may_blend_in(pen.colour, depth, patches)
         ):
             doubtful.append(index)
@@ -73,11 +74,9 @@ def visible_words(words: list[Word], drawing: Drawing, page: Box, handle: Any) -
 def _may_blend_in(colour: Colour, depth: int, patches: list[Patch]) -> bool:
     if _is_near_white(colour, _SIMILAR_COLOUR):
         return True
-    if not patches:
-        return False
-    top = patches[-1]
-    return top.depth > depth or bool(
-        top.colour and _distance(colour, top.colour) <= _SIMILAR_COLOUR
+    return any(
+        patch.depth > depth or (patch.colour and _distance(colour, patch.colour) <= _SIMILAR_COLOUR)
+        for patch in patches
     )
 
 
@@ -107,12 +106,12 @@ class _Tiles:
                 for column in range(left, right + 1):
                     for row in range(top, bottom + 1):
                         self._tiles[column, row].append(patch)
-        self.complete = all(len(tile) <= _MAX_PATCHES_IN_TILE for tile in self._tiles.values())
 
-    def at(self, x: float, y: float) -> list[Patch]:
-        """The topmost patches, in the order of drawing."""
-        tile = self._tiles.get(self._tile(x, y))
-        return [p for p in tile[-_MAX_PATCHES_IN_TILE:] if p.box.holds(x, y)] if tile else []
+    def at(self, x: float, y: float) -> tuple[list[Patch], bool]:
+        """The topmost patches in the order of drawing, and whether there may be more."""
+        tile = self._tiles.get(self._tile(x, y), [])
+        patches = [patch for patch in tile[-_MAX_PATCHES_IN_TILE:] if patch.box.holds(x, y)]
+        return patches, len(tile) > _MAX_PATCHES_IN_TILE
 
     def _tile(self, x: float, y: float) -> tuple[int, int]:
         left, top, right, bottom = self._page
