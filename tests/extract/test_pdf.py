@@ -65,6 +65,11 @@ def test_columns_are_read_in_order_however_they_were_drawn(columns):
     assert markdown(columns + title) == f"# A River and Its Valley\n\n{RIVER}"
 
 
+def test_columns_start_afresh_below_a_wide_figure():
+    storeys = (lines(50, y, LEFT) + lines(250, y, RIGHT) for y in (100, 400))
+    assert markdown("".join(storeys)) == f"{RIVER}\n\n{RIVER}"
+
+
 def test_a_paragraph_carries_on_over_the_page():
     assert markdown(lines(50, 400, LEFT), lines(50, 300, RIGHT)) == RIVER
 

@@ -73,8 +73,22 @@ def _clear_stretches(items: list[Item], x: float) -> Iterator[tuple[int, int]]:
             start += 1
         while after < len(items) and start < end and _middle(items[end - 1]) > items[after].top:
             end -= 1
-        if end - start >= 4:
-            yield _trimmed(items, start, end, x)
+        for first, last in pairwise([start, *_storeys(items, start, end, x), end]):
+            if last - first >= 4:
+                yield _trimmed(items, first, last, x)
+
+
+def _storeys(items: list[Item], start: int, end: int, x: float) -> Iterator[int]:
+    """Where columns start afresh, as below a wide figure: both sides above were drawn first."""
+    for cut in range(start + 4, end - 3):
+        item = items[cut]
+        if isinstance(item, Run) and item.top - items[cut - 1].bottom > 4 * item.size:
+            above, below = _runs(items[start:cut]), _runs(items[cut:end])
+            is_done = all(_sides(above, x)) and max(run.order for run in above) < min(
+                run.order for run in below
+            )
+            if is_done:
+                yield cut
 
 
 def _middle(item: Item) -> float:
