@@ -164,6 +164,6 @@ async def open_core(settings: Settings) -> AsyncIterator[Core]:
         trail = stack.enter_context(contextlib.closing(Trail(settings, engine)))
         guard = await stack.enter_async_context(open_guard(settings.network, own, trail.recorder))
         core = Core(settings, roster, own, engine, trail, guard)
-        stack.push_async_callback(core.workers.close)
+        stack.push_async_callback(core.workers.aclose)
         stack.push_async_callback(core.client.aclose)
         yield core

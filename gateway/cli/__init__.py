@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gateway import __version__
-from gateway.cli import audit, check, fetch, keys
+from gateway.cli import audit, check, extract, fetch, keys
 from gateway.cli.common import Config, run, warn
 from gateway.errors import Failure, SettingsError
 
@@ -42,6 +42,7 @@ def serve(config: Config = None) -> None:
 
 app.command()(check.check)
 app.command()(fetch.fetch)
+app.command()(extract.extract)
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
 

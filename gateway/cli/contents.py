@@ -5,7 +5,8 @@ import json
 import os
 from typing import Any
 
-from gateway.api.contents import MAX_URLS, ContentsRequest, Json, read_contents
+from gateway.api.contents import Json, read_contents
+from gateway.api.contents_request import MAX_URLS, ContentsRequest, TextOptions
 from gateway.core import open_core, open_guard
 from gateway.errors import Failure, SettingsError
 from gateway.settings import Settings
@@ -19,29 +20,32 @@ from policy.net.passage import NoRecords
 _SERVER_BOUNDS = Bounds(timeout_seconds=600, max_bytes=2**31)
 
 
-async def get_contents(settings: Settings, urls: list[str], client: str | None) -> list[Json]:
+async def get_contents(
+    settings: Settings, urls: list[str], text: Json, client: str | None
+) -> list[Json]:
     server, key = os.environ.get("EGRESSGATE_URL"), os.environ.get("EGRESSGATE_API_KEY")
     if not server:
-        return [await _read_here(settings, urls, client)]
+        return [await _read_here(settings, urls, text, client)]
     if not (key and key.strip().isprintable()):
         raise SettingsError("EGRESSGATE_URL is set, so EGRESSGATE_API_KEY must hold a key")
     if client:
         raise SettingsError("--client: with EGRESSGATE_URL set, the key decides who is calling")
     batches = [urls[start : start + MAX_URLS] for start in range(0, len(urls), MAX_URLS)]
-    return [await _post(settings, server, key.strip(), {"urls": batch}) for batch in batches]
+    return [
+        await _post(settings, server, key.strip(), {"urls": batch, "text": text})
+        for batch in batches
+    ]
 
 
-async def _read_here(settings: Settings, urls: list[str], client: str | None) -> Json:
+async def _read_here(settings: Settings, urls: list[str], text: Json, client: str | None) -> Json:
     async with open_core(settings) as core:
         identity = core.roster.named(client, [key.grant for key in await core.keys.active()])
         if "contents" not in identity.scopes:
             raise Failure(f'the client {identity.name} lacks the "contents" scope')
         caller = Caller(identity, new_request_id(), "cli")
-        reply = await read_contents(core, caller, ContentsRequest.model_construct(urls=urls))
-        pages = len(reply["results"])
-        core.recorder.request(
-            caller, "fetch", 200, served=bool(pages), pages=pages, failed=len(urls) - pages
-        )
+        asked = ContentsRequest.model_construct(urls=urls, text=TextOptions(**text))
+        reply, facts = await read_contents(core, caller, asked)
+        core.recorder.request(caller, "fetch", 200, served=bool(reply["results"]), **facts)
         return reply
 
 

@@ -4,12 +4,16 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.common import AsJson, Client, Config, run, say, say_json, warn
+from gateway.cli.common import AsJson, Client, Config, run, say_json, warn
+from gateway.cli.pages import HtmlTags, MaxCharacters, VerbosityChoice, VerbosityOption, say_page
 
 
 def fetch(
     urls: Annotated[list[str], typer.Argument(metavar="URL...")],
     client: Client = None,
+    verbosity: VerbosityOption = VerbosityChoice.compact,
+    max_characters: MaxCharacters = None,
+    html_tags: HtmlTags = False,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -21,7 +25,12 @@ def fetch(
     from gateway.cli.contents import get_contents
     from gateway.settings import load_settings
 
-    replies = run(get_contents(load_settings(config), urls, client))
+    text = {
+        "verbosity": verbosity.value,
+        "maxCharacters": max_characters,
+        "includeHtmlTags": html_tags,
+    }
+    replies = run(get_contents(load_settings(config), urls, text, client))
     failed = False
     for reply in replies:
         results = iter(reply["results"])
@@ -33,5 +42,5 @@ def fetch(
             elif page is None:
                 warn(f"{status['id']}: {status['error']['tag']}: {status['error']['message']}")
             else:
-                say(f"<!-- {page['url']} -->\n\n{page['text']}\n" if urls[1:] else page["text"])
+                say_page(page["url"], page, among_others=len(urls) > 1)
     raise typer.Exit(int(failed))

@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from gateway.extract.document import Document, Source, Unreadable
+from gateway.extract.document import Document, Options, Source
+from gateway.pages.errors import PageError
 from gateway.pages.fairness import FairSlots
 from gateway.pages.workers import Workers
 from gateway.settings.model import FetchSettings
@@ -30,14 +31,6 @@ class Page(NamedTuple):
     document: Document
 
 
-class PageError(Exception):
-    def __init__(
-        self, tag: str, message: str, *, status: int | None = None, reason: Reason | None = None
-    ) -> None:
-        super().__init__(message)
-        self.tag, self.status, self.reason = tag, status, reason
-
-
 class Reader:
     def __init__(self, client: GuardedClient, workers: Workers, settings: FetchSettings) -> None:
         self._client, self._workers = client, workers
@@ -45,7 +38,9 @@ class Reader:
         self._bounds = Bounds(settings.timeout_seconds, settings.max_bytes, settings.max_redirects)
         self._slots = FairSlots(settings.concurrency, reserved=settings.concurrency // 8)
 
-    async def read(self, url: str, caller: Caller, timeout_seconds: float | None = None) -> Page:
+    async def read(
+        self, url: str, caller: Caller, options: Options, timeout_seconds: float | None = None
+    ) -> Page:
         """The caller may shorten the fetch's deadline. Raises `PageError`."""
         if _BARE_HOST.match(url):
             url = f"https://{url.strip()}"
@@ -55,13 +50,12 @@ class Reader:
             content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore")
             source = Source(response.body, str(response.url), content_type.decode())
             try:
-                document = await self._workers.extract(source, caller.identity.name)
-            except Unreadable as error:
-                message = f"The page cannot be read: {error}."
-                raise PageError("UNSUPPORTED_DOCUMENT", message, status=response.status) from error
-        if not document.text:
-            raise PageError("CRAWL_EMPTY_CONTENT", "The page has no text.", status=response.status)
-        return Page(source.url, document)
+                return Page(
+                    source.url, await self._workers.extract(source, options, caller.identity.name)
+                )
+            except PageError as error:
+                error.status = response.status
+                raise
 
     async def _fetch(self, url: str, caller: Caller, timeout_seconds: float | None) -> Response:
         bounds = self._bounds

@@ -9,79 +9,123 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from typing import Any
 
 import orjson
+import structlog
 
-from gateway.extract import worker
-from gateway.extract.document import Document, Source, Unreadable
+from gateway.extract.document import Document, Options, Source
+from gateway.extract.frames import LENGTHS, frame
+from gateway.pages.errors import PageError, refuse_what_is_no_page
 from gateway.pages.fairness import FairSlots
 from gateway.settings.model import ExtractSettings
 
+log = structlog.get_logger()
+
 _MAX_DEFAULT_WORKERS = 8
+_MAX_REPLY_BYTES = 256 * 1024 * 1024
+_PAGES_EACH_WORKER = 2000
+_START_SECONDS = 60
+
+
+class _Worker:
+    def __init__(self, process: Process) -> None:
+        assert process.stdin  # noqa: S101
+        assert process.stdout  # noqa: S101
+        self.process, self._requests, self._replies = process, process.stdin, process.stdout
+        self.pages_left = _PAGES_EACH_WORKER
+
+    async def ask(self, source: Source, options: Options) -> Document | str:
+        """The document, or why there is none."""
+        self.pages_left -= 1
+        self._requests.write(frame((source.url, source.content_type, tuple(options)), source.body))
+        reply = await self.reply()
+        return str(reply["error"]) if "error" in reply else Document(**reply)
+
+    async def reply(self) -> Any:
+        size, _ = LENGTHS.unpack(await self._replies.readexactly(LENGTHS.size))
+        if size > _MAX_REPLY_BYTES:
+            raise ValueError("the reply is too large")
+        return orjson.loads(await self._replies.readexactly(size))
+
+    async def stop(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            self.process.kill()
+        await self.process.communicate()
 
 
 class Workers:
     def __init__(self, settings: ExtractSettings) -> None:
         self._settings = settings
-        count = settings.workers or min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
+        self.count = settings.workers or min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
         # One more for a second client, so that nobody waits behind another's slow pages.
-        self._slots = FairSlots(count + 1, reserved=1)
-        self._idle: list[Process] = []
+        self._slots = FairSlots(self.count + 1, reserved=1)
+        self._idle: list[_Worker] = []
+        self._warned = False
 
-    async def extract(self, source: Source, client: str) -> Document:
+    async def extract(self, source: Source, options: Options, client: str) -> Document:
+        """Raises `PageError`."""
         async with self._slots.slot(client):
-            process = await self._take()
-            try:
-                async with asyncio.timeout(self._settings.timeout_seconds):
-                    reply = await _ask(process, source)
-            except BaseException as error:
-                await _stop(process)
-                if isinstance(error, TimeoutError):
-                    limit = self._settings.timeout_seconds
-                    raise Unreadable(f"reading it took over {limit:g} seconds") from None
-                if isinstance(error, OSError | EOFError):
-                    raise Unreadable("reading it ran out of memory or crashed the parser") from None
-                raise
-            self._idle.append(process)
-        if "error" in reply:
-            raise Unreadable(reply["error"])
-        return Document(**reply)
+            outcome = await self._run(await self._take(), source, options)
+        if isinstance(outcome, str):
+            raise PageError("UNSUPPORTED_DOCUMENT", f"The page cannot be read: {outcome}.")
+        return refuse_what_is_no_page(outcome)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         while self._idle:
-            await _stop(self._idle.pop())
+            await self._idle.pop().stop()
 
-    async def _take(self) -> Process:
+    async def _run(self, worker: _Worker, source: Source, options: Options) -> Document | str:
+        limit, reusable = self._settings.timeout_seconds, False
+        try:
+            async with asyncio.timeout(limit):
+                outcome = await worker.ask(source, options)
+            reusable = worker.pages_left > 0
+        except TimeoutError:
+            return f"reading it took over {limit:g} seconds"
+        except (OSError, EOFError, ValueError, TypeError, RuntimeError):
+            return "reading it ran out of memory or crashed the parser"
+        finally:
+            if reusable:
+                self._idle.append(worker)
+            else:
+                await worker.stop()
+        return outcome
+
+    async def _take(self) -> _Worker:
         while self._idle:
-            if (process := self._idle.pop()).returncode is None:
-                return process
+            if (worker := self._idle.pop()).process.returncode is None:
+                return worker
+        try:
+            return await self._start()
+        except (OSError, EOFError) as error:
+            log.error("a parsing process could not be started", problem=repr(error))
+            raise PageError("SERVICE_OVERLOADED", "No parser could be started.") from error
+
+    async def _start(self) -> _Worker:
         settings = self._settings
-        return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", worker.__name__),
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "gateway.extract.worker"),
             *map(str, (settings.max_memory_bytes, math.ceil(settings.timeout_seconds) + 5)),
             stdin=PIPE,
             stdout=PIPE,
             stderr=DEVNULL,
+            limit=1 << 20,
             cwd="/",
             start_new_session=True,  # so that Ctrl-C lets the pages under way finish
             env={
                 "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),
                 # Each thread and arena reserves address space, which the memory cap counts.
-                "RAYON_NUM_THREADS": "1",
-                "MALLOC_ARENA_MAX": "1",
+                **dict.fromkeys(
+                    ("RAYON_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_ARENA_MAX"), "1"
+                ),
             },
         )
-
-
-async def _ask(process: Process, source: Source) -> dict[str, Any]:
-    assert process.stdin  # noqa: S101
-    assert process.stdout  # noqa: S101
-    facts = source._asdict()
-    process.stdin.write(worker.frame(facts, facts.pop("body")))
-    size, _ = worker.LENGTHS.unpack(await process.stdout.readexactly(worker.LENGTHS.size))
-    reply: dict[str, Any] = orjson.loads(await process.stdout.readexactly(size))
-    return reply
-
-
-async def _stop(process: Process) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        process.kill()
-    await process.communicate()
+        worker = _Worker(process)
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                unconfined = (await worker.reply())["unconfined"]
+        except BaseException:
+            await worker.stop()
+            raise
+        if unconfined and not self._warned:
+            self._warned = True
+            log.warning("this system cannot fully confine the parsers", they_keep=unconfined)
+        return worker

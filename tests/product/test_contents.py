@@ -43,7 +43,14 @@ def test_a_page_comes_back_as_markdown_in_exas_shape(api, site):
     assert body == {
         "requestId": answer.headers["x-request-id"],
         "results": [
-            {"id": f"{site.url}/moved", "url": f"{site.url}/", "title": "A page", "text": MARKDOWN}
+            {
+                "id": f"{site.url}/moved",
+                "url": f"{site.url}/",
+                "title": "A page",
+                "author": None,
+                "hiddenCharacters": 0,
+                "text": MARKDOWN,
+            }
         ],
         "statuses": [{"id": f"{site.url}/moved", "status": "success", "source": "crawled"}],
         "costDollars": {"total": 0},
@@ -60,7 +67,7 @@ def test_text_can_be_cut_or_left_out(api, site):
 def test_each_url_has_its_own_status(api, site):
     site.pages |= {
         "/busy": reply(status=503),
-        "/empty": reply(b"<html><script>app()</script></html>"),
+        "/empty": reply(b"<html></html>"),
         "/binary": reply(bytes(range(256)), Content_Type="image/png"),
         "/huge": reply(Content_Length=5_000_001),
         "/slow": lambda request, sock: time.sleep(5),
@@ -182,7 +189,7 @@ def test_one_clients_slow_pages_do_not_hold_up_another(api, site):
 
 
 def test_a_parser_that_hangs_or_dies_costs_one_page(gateway, site):
-    site.pages["/deep"] = reply(b"<div>" * 900_000)
+    site.pages["/deep"] = reply(b"<b>" * 200_000 + b"<div></div>" * 200_000)  # slow to parse
     gateway.allow(site).configure(extract={"timeout_seconds": 3, "workers": 1}).start()
     with ThreadPoolExecutor() as pool:
         hung = pool.submit(gateway.contents, f"{site.url}/deep")
@@ -203,7 +210,7 @@ def test_fetch_needs_no_server_and_is_recorded(gateway, site):
     assert gateway.run("fetch", site.url).stdout == f"{MARKDOWN}\n"
     refused = f"http://{site.canary.authority}/"
     done = gateway.run("fetch", f"{site.url}/codes", refused, "--client", "agent", status=1)
-    assert "plain \\x1b[2J text" in done.stdout
+    assert "plain [2J text" in done.stdout
     assert "BLOCKED_DESTINATION" in done.stderr
     assert {(each["client"], each["verdict"]) for each in gateway.journal(event="decision")} == {
         ("local", "allow"),

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import anydoc
 
-from gateway.extract.office.grid import (
+from gateway.extract.grid import (
     MAX_HEADING_ROWS,
     Cell,
     count_heading_rows,

@@ -4,8 +4,9 @@ import re
 
 import anydoc
 
+from gateway.extract import facts
 from gateway.extract.document import Document, Unreadable
-from gateway.extract.office import archive, facts, properties, rtf, tree
+from gateway.extract.office import archive, properties, rtf, tree
 from gateway.extract.office.markdown import Writer
 from gateway.extract.office.sheets import shorten_sheets
 from gateway.extract.office.visibility import keep_visible

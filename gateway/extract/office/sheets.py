@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, islice
 
+from gateway.extract.grid import Cell, Grid, is_figure, without_blanks
 from gateway.extract.office.archive import Parts
-from gateway.extract.office.grid import Cell, Grid, is_figure, without_blanks
 
 _MIN_ROWS = 1_000
 _MAX_DEPTH = 8

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
-from gateway.extract.office.grid import MAX_HEADING_ROWS, Cell, flatten, is_figure, without_blanks
+from gateway.extract.grid import MAX_HEADING_ROWS, Cell, flatten, is_figure, without_blanks
 from gateway.extract.pdf.cells import LEADER, is_diagram, join_wrapped
 from gateway.extract.pdf.model import Box, Line, Run, Table
 from gateway.extract.pdf.paragraphs import MARKER

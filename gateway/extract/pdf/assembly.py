@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from gateway.extract.office.grid import is_figure
+from gateway.extract.grid import is_figure
 from gateway.extract.pdf.aligned import find_aligned_tables
 from gateway.extract.pdf.columns import Item, split_into_flows
 from gateway.extract.pdf.furniture import without_furniture

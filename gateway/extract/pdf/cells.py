@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from gateway.extract.office.grid import Grid
+from gateway.extract.grid import Grid
 
 LEADER = re.compile(r"(?: ?\.){4,}| \.{2,3}$")
 _WORD = re.compile(r"(?<![\^~])(?:[^\W\d_]{3}|[\u3040-\ud7af])")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 
-from gateway.extract.office.grid import is_figure
+from gateway.extract.grid import is_figure
 from gateway.extract.pdf.lines import is_right_to_left, join_runs
 from gateway.extract.pdf.model import Run, Table
 

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from gateway.extract.office.grid import to_markdown
+from gateway.extract.grid import to_markdown
 from gateway.extract.pdf.hyphens import Speller
 from gateway.extract.pdf.model import BULLETS, Line, Table
 from gateway.extract.pdf.paragraphs import (

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ctypes import c_int, c_uint, c_ulong, c_void_p
 from typing import Any
 
-import pypdfium2.raw as raw  # type: ignore[import-untyped]
+import pypdfium2.raw as raw
 
 
 def address_of(handle: Any) -> int:

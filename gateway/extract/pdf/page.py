@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import closing
 from typing import Any
 
-import pypdfium2.raw as raw  # type: ignore[import-untyped]
+import pypdfium2.raw as raw
 
 from gateway.extract.pdf.drawing import Drawing
 from gateway.extract.pdf.glyphs import read_words

@@ -5,10 +5,10 @@ import re
 from contextlib import closing
 from typing import Any
 
-import pypdfium2  # type: ignore[import-untyped]
+import pypdfium2
 
+from gateway.extract import facts
 from gateway.extract.document import Document, Unreadable
-from gateway.extract.office import facts
 from gateway.extract.pdf.assembly import write_markdown
 from gateway.extract.pdf.model import Box, Page
 from gateway.extract.pdf.page import DAMAGED, OUTLINES, SCAN, UNMAPPED, read_page

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from gateway.extract.office.grid import Cell, count_heading_rows, flatten, is_figure, without_blanks
+from gateway.extract.grid import Cell, count_heading_rows, flatten, is_figure, without_blanks
 from gateway.extract.pdf.cells import is_diagram, join_wrapped
 from gateway.extract.pdf.lines import join_runs, join_words
 from gateway.extract.pdf.model import Box, Line, Table, Word

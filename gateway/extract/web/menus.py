@@ -1,0 +1,30 @@
+"""Finds the plain cases of navigation, which are a third of most pages and need no classifier."""
+
+from selectolax.lexbor import LexborNode
+
+_CANDIDATES = (
+    'nav,header,footer,[role="navigation"],[role="banner"],[role="contentinfo"],'
+    'ul[class*="menu"],div[class*="footer"]'
+)
+_CONTENT = 'h1,main,article,pre,[role="tab"],[data-toggle="tab"],style'
+_MIN_LINKS = 8
+_MAX_CHARACTERS_EACH_LINK = 60
+_MIN_CHARACTERS_LEFT = 500
+
+
+def menus_in(body: LexborNode) -> list[LexborNode]:
+    """None, on a page that is little else: there the links are the content."""
+    menus, characters = [], 0
+    inside: set[int] = set()
+    for node in body.css(_CANDIDATES)[:200]:
+        if node.mem_id in inside:
+            continue
+        links = len(node.css("a"))
+        if links >= _MIN_LINKS and not node.css_first(_CONTENT):
+            size = len(node.text(strip=True))
+            if size < _MAX_CHARACTERS_EACH_LINK * links:
+                menus.append(node)
+                characters += size
+                inside.update([inner.mem_id for inner in node.css(_CANDIDATES)])
+    enough_left = menus and len(body.text(strip=True)) - characters >= _MIN_CHARACTERS_LEFT
+    return menus if enough_left else []
