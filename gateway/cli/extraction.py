@@ -1,18 +1,19 @@
 """Runs local files, or lines of JSON, through the parsing workers, keeping their order."""
 
 import asyncio
+import codecs
 import contextlib
-import json
 import mimetypes
 import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gateway.cli.common import lines_of_stdin, say_json, warn
+import orjson
+
+from gateway.cli.common import say_json, warn
 from gateway.cli.pages import say_page
 from gateway.extract.document import Document, Options, Source
 from gateway.pages.errors import PageError
@@ -48,11 +49,11 @@ async def extract_files(
 
 
 async def extract_lines(settings: Settings, options: Options) -> bool:
-    async def job(number: int, line: str, workers: Workers) -> Json:
+    async def job(number: int, line: bytes, workers: Workers) -> Json:
         url, document, failure = None, Document("", ""), {}
         try:
             url, html = _page_in(number, line)
-            source = Source(html.encode(errors="replace"), url or "", "text/html; charset=utf-8")
+            source = Source(html.encode(), url or "", "text/html; charset=utf-8")
             _check_size(len(source.body), settings.fetch.max_bytes)
             document = await workers.extract(source, options, "")
         except PageError as error:
@@ -64,8 +65,13 @@ async def extract_lines(settings: Settings, options: Options) -> bool:
         sys.stdout.flush()
         return "error" not in result or result["error"]["tag"] != "INVALID_INPUT"
 
-    lines = enumerate(lines_of_stdin(), 1)
-    return await _in_order(settings, (partial(job, *each) for each in lines), show)
+    def jobs() -> Iterator[Job]:
+        with open(0, "rb", 1 << 20, closefd=False) as lines:
+            yield from (
+                partial(job, *each) for each in enumerate(lines, 1) if not each[1].isspace()
+            )
+
+    return await _in_order(settings, jobs(), show)
 
 
 async def _in_order(settings: Settings, jobs: Iterator[Job], show: Callable[[Json], bool]) -> bool:
@@ -89,19 +95,24 @@ async def _in_order(settings: Settings, jobs: Iterator[Job], show: Callable[[Jso
 
 async def _without_blocking(jobs: Iterator[Job]) -> AsyncIterator[Job]:
     """Reads in a daemon thread: one that waits on a terminal must not keep us from exiting."""
-    loop = asyncio.get_running_loop()
-    while True:
-        future: Future[Job | None] = Future()
+    loop, room = asyncio.get_running_loop(), threading.Semaphore(4)
+    arrived: asyncio.Queue[Job | OSError | None] = asyncio.Queue()
 
-        def read(future: Future[Job | None] = future) -> None:
-            try:
-                future.set_result(next(jobs, None))
-            except Exception as error:
-                future.set_exception(error)
+    def read() -> None:
+        ending = None
+        try:
+            for job in jobs:
+                room.acquire()
+                loop.call_soon_threadsafe(arrived.put_nowait, job)
+        except OSError as error:
+            ending = error
+        loop.call_soon_threadsafe(arrived.put_nowait, ending)
 
-        threading.Thread(target=read, daemon=True).start()
-        if (job := await asyncio.wrap_future(future, loop=loop)) is None:
-            return
+    threading.Thread(target=read, daemon=True).start()
+    while job := await arrived.get():
+        if isinstance(job, OSError):
+            raise job
+        room.release()
         yield job
 
 
@@ -120,12 +131,12 @@ def _check_size(size: int, max_bytes: int) -> None:
         raise PageError("CONTENT_TOO_LARGE", f"It is over fetch.max_bytes, which is {max_bytes}.")
 
 
-def _page_in(number: int, line: str) -> tuple[str | None, str]:
-    with contextlib.suppress(ValueError, RecursionError):
-        match json.loads(line):
+def _page_in(number: int, line: bytes) -> tuple[str | None, str]:
+    with contextlib.suppress(orjson.JSONDecodeError):
+        match orjson.loads(line.removeprefix(codecs.BOM_UTF8)):
             case {"html": str(html), **rest} if isinstance(url := rest.get("url"), str | None):
-                return url and url.encode(errors="replace").decode(), html
-    raise PageError("INVALID_INPUT", f'Line {number} is not a JSON object with "url" and "html".')
+                return url, html
+    raise PageError("INVALID_INPUT", f'Line {number} is not UTF-8 JSON with "url" and "html".')
 
 
 def _described(error: PageError) -> Json:

@@ -10,7 +10,9 @@ _NEVER_NEEDED = (
 )
 # Emoji and several scripts need these, but never more than two together.
 _JOINERS = f"\u200c-\u200f{_SELECTORS}"
-_RUN = re.compile(f"[{_NEVER_NEEDED}{_JOINERS}]+")
+_INVISIBLE = f"[{_NEVER_NEEDED}{_JOINERS}]"
+_RUN = re.compile(f"{_INVISIBLE}{_INVISIBLE}*")  # not +, which would cost the quick search
+_PLAIN_BYTES = bytes([*b"\t\n\f\r", *range(32, 127)])
 _NEEDED = re.compile(f"[{_JOINERS}]|\ufe0f\u200d")
 _FLAGS = frozenset(
     "".join(chr(0xE0000 + ord(letter)) for letter in f"{region}\x7f")
@@ -19,7 +21,10 @@ _FLAGS = frozenset(
 
 
 def without_invisibles(text: str) -> str:
-    return text if text.isascii() and text.isprintable() else _RUN.sub(_needed_part, text)
+    if text.isascii():
+        has_codes = not text.isprintable() and text.encode().translate(None, _PLAIN_BYTES)
+        return _RUN.sub("", text) if has_codes else text
+    return _RUN.sub(_needed_part, text)
 
 
 def _needed_part(run: re.Match[str]) -> str:

@@ -111,6 +111,8 @@ class Workers:
             cwd="/",
             start_new_session=True,  # so that Ctrl-C lets the pages under way finish
             env={
+                "MALLOC_MMAP_THRESHOLD_": str(4 << 20),  # or every page is mapped afresh
+                "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
                 "PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)),
                 # Each thread and arena reserves address space, which the memory cap counts.
                 **dict.fromkeys(

@@ -55,6 +55,7 @@ def measure(title, rows):
     for row in rows:
         row["body"] = row["html"].encode()
     gc.freeze()
+    gc.set_threshold(50_000)  # as the workers do
     # In turns, so that a busy neighbour slows all alike.
     for start in range(0, len(rows), 50):
         for name, read in readers.items():

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -14,6 +14,8 @@ from gateway.extract.web.css import Hiding
 
 _MAX_SELECTOR_WORK = 3_000_000_000  # selectors, times the page's characters
 _NAME = re.compile(r"[.#][\w-]+")
+_A_NEEDED_NAME = re.compile(r"[^.#,(\[\\]*+([.#][\w-]++)(?!\\)[^,]*+\Z")
+_FEW_RULES = 20
 _ESCAPE = re.compile(r"\\(.)")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\]]*\]")
 _COMBINATOR = re.compile(r"[\s>+~]+")
@@ -32,7 +34,6 @@ _CONVENTIONS = {
     ),
 }
 _BY_CONVENTION = {name: body for body, names in _CONVENTIONS.items() for name in names}
-_MAY_BE_CONVENTIONAL = ",".join(f".{name}" for name in _BY_CONVENTION)
 _SHOWN_WHEN_WIDE = re.compile(
     r"(?:sm|md|lg|xl|tablet|desktop|dark|hover|open|checked|\]):!?(?:block|flex|grid|inline|table"
     r"|contents|visible|not-sr)|d-(?:sm|md|lg|xl)-(?!none)"
@@ -80,13 +81,20 @@ class Cascade:
         self._selectors_left = _MAX_SELECTOR_WORK // (len(tree.raw_html) + 100_000)
 
     def hidden(self) -> Iterator[Hidden]:
-        self._suspect_by_attributes()
         rules = list(css.rules_in(self.sheet))
-        hiding = {index for index, rule in enumerate(rules) if css.hides(rule[1])}
-        for index in hiding:
-            for selector in _TOP_LEVEL_COMMA.split(rules[index][0]):
+        conventions = list(_BY_CONVENTION)
+        if len(rules) > _FEW_RULES:
+            # Most of a large sheet is for other pages, and one look at each rule shows that.
+            present, needed = self._present, _A_NEEDED_NAME.match
+            rules = [rule for rule in rules if not (name := needed(rule[0])) or name[1] in present]
+            conventions = [name for name in conventions if f".{name}" in present]
+        self._suspect_by_attributes(conventions)
+        hiding = set()
+        for index, (selectors, body) in enumerate(rules):
+            for selector in _TOP_LEVEL_COMMA.split(selectors) if css.hides(body) else ():
                 for node in self._select(selector):
                     self._suspect(node)
+                    hiding.add(index)
         open_states = self._apply(rules, hiding) if rules and self._suspects else set()
         for suspect in self._suspects.values():
             if style := suspect.node.attrs.get("style"):
@@ -102,17 +110,15 @@ class Cascade:
             if body:
                 self._suspects[node.mem_id].apply(body, 0)
 
-    def _suspect_by_attributes(self) -> None:
+    def _suspect_by_attributes(self, conventions: list[str]) -> None:
         for node in self._tree.css('[hidden]:not([hidden="until-found"])'):
             self._suspect(node, "display:none")
         for node in self._tree.css("[style]"):
             if css.hides(node.attrs["style"] or ""):
                 self._suspect(node)
-        for node in self._tree.css(_MAY_BE_CONVENTIONAL):
-            classes = node.attrs["class"] or ""
-            meant = _BY_CONVENTION.keys() & classes.split()
-            for name in () if not meant or _SHOWN_WHEN_WIDE.search(classes) else meant:
-                self._suspect(node, _BY_CONVENTION[name])
+        for node in self._tree.css("." + ",.".join(conventions)) if conventions else ():
+            if meant := _meant_by(node.attrs["class"] or ""):
+                self._suspect(node, meant)
 
     def _apply(self, rules: list[css.Rule], hiding: set[int]) -> set[tuple[str, Hiding]]:
         """Apply the rules that could bear on the suspects. Returns the states that show them."""
@@ -120,9 +126,7 @@ class Cascade:
         open_states = set()
         for index, (selectors, body) in enumerate(rules):
             hides = index in hiding
-            if not hides and (
-                subjects.isdisjoint(_names_in(selectors)) or not css.BEARS_ON_HIDING.search(body)
-            ):
+            if not hides and (not css.may_show(body) or subjects.isdisjoint(_names_in(selectors))):
                 continue
             for selector in _TOP_LEVEL_COMMA.split(selectors):
                 subject = () if hides else subjects.intersection(_subject_names(selector))
@@ -161,6 +165,12 @@ class Cascade:
                 ):  # browsers too skip what they cannot read
                     self._matches[selector] = self._tree.css(selector.strip())
         return self._matches[selector]
+
+
+@lru_cache(maxsize=1024)
+def _meant_by(classes: str) -> str:
+    meant = ";".join(filter(None, map(_BY_CONVENTION.get, classes.split())))
+    return "" if not meant or _SHOWN_WHEN_WIDE.search(classes) else meant
 
 
 def _names(classes: str, ids: str) -> list[str]:

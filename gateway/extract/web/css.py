@@ -35,9 +35,6 @@ _RELEVANT = frozenset(
     margin-top max-height max-width opacity overflow overflow-x overflow-y padding padding-bottom
     padding-top position right text-indent top transform visibility width""".split()  # noqa: SIM905
 )
-BEARS_ON_HIDING = re.compile(
-    r"display|visib|opac|font|color|posi|height|overfl|anim|trans|clip|left"
-)
 
 
 class Hiding(Enum):
@@ -68,6 +65,20 @@ def declarations(body: str) -> Declarations:
 def pixels(value: str | None) -> float | None:
     parts = value and _LENGTH.match(value)
     return float(parts[1]) * _PIXELS.get(parts[2], 1) if parts else None
+
+
+def may_show(body: str) -> bool:
+    """Whether a rule could undo another's hiding. Plain searches are the quickest way to ask."""
+    return (
+        "display" in body
+        or "ity:" in body
+        or "height" in body
+        or "font-size" in body
+        or "position" in body
+        or "anim" in body
+        or "transition" in body
+        or "background-clip" in body
+    )
 
 
 def hides(body: str) -> bool:

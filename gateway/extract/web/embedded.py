@@ -23,8 +23,8 @@ _TAG = re.compile(r"<(?:p|div|br|h\d|ul|ol)[ >/]")
 _MIN_PROSE_WORDS = 12
 
 
-def embedded_html(html: str, things: Sequence[Thing]) -> str:
-    """From JSON-LD if that has any, or else from the data that was preloaded for scripts."""
+def embedded_html(things: Sequence[Thing], html: str) -> str:
+    """From JSON-LD if that has any, or else from the data that was preloaded in the HTML."""
     pieces = dict.fromkeys(_texts_in(things, "")) or dict.fromkeys(
         _texts_in([*_preloaded(html)], "")
     )

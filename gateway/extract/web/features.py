@@ -7,26 +7,31 @@ network does.
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import count, repeat
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.extract.web.outline import Outline
+from gateway.extract.web.outline import BLOCK_TAGS, DATA_TABLE, Outline
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
 # Splitting at these is several times quicker than a pattern for words. The rest stay as tokens.
-_SEPARATORS = rb"""0123456789!"#&'()*+,-./;<=>@[\]^_`{}~:?"""
+_SEPARATORS = rb"""0123456789!"#&'()*+,-./;=@[\]^_`{}~:?"""
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
-_NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|\n|<[\w-]+>|[A-Z]{2,}(?![a-z])")
+_HUMP = re.compile(r"[A-Z][a-z]")
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789\n"))
-_SAMPLE_CHARACTERS = 80
-_MAX_NAME_CHARACTERS = 100
+_SAMPLE_CHARACTERS = 56
+_MAX_NAME_CHARACTERS = 72
 _WRAPPERS_SEEN = 3
+# With nothing in them that `_words` would split at.
+_TAG_NAMES = {
+    tag: f"<{tag.translate(str.maketrans('123456-', 'abcdefx'))}>"
+    for tag in (*BLOCK_TAGS, DATA_TABLE, "data-tr")
+}
 
 
 class Context(NamedTuple):
@@ -92,8 +97,7 @@ def _column(items: Sequence[object], field: str) -> Indices:
 
 def _numbered(texts: list[str], numbers: dict[str, int]) -> Indices:
     """The same number for the same text."""
-    numbers.update(zip([t for t in dict.fromkeys(texts) if t not in numbers], count(len(numbers))))
-    return np.fromiter(map(numbers.__getitem__, texts), np.intp, len(texts))
+    return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.intp)
 
 
 def features_of(outline: Outline, context: Context) -> Features:
@@ -102,8 +106,10 @@ def features_of(outline: Outline, context: Context) -> Features:
     shape, box_names, twins, is_h1 = _merge_boxes(outline, distinct)
     block_names = _numbered([block.opening for block in blocks], distinct)
     joined = "\0".join([names[:_MAX_NAME_CHARACTERS] for names in distinct])
-    parts = _NAME_PART.findall(joined.replace("\n", " ").replace("\0", "\n"))
-    names = Bags.of([*map(str.lower, parts), "\n", *context.hints, "\n"])
+    parts = _words(
+        _HUMP.sub(lambda hump: f" {hump[0]}", joined.replace("\n", " ")).replace("\0", " \n ")
+    )
+    names = Bags.of([*parts, "\n", *context.hints, "\n"])
 
     texts = [block.text for block in blocks]
     samples = " \n ".join([text[:_SAMPLE_CHARACTERS] for text in texts]) + " \n"
@@ -188,7 +194,9 @@ def _merge_boxes(
     outermost[0], parents[0] = True, 0
     # The wrappers of one run of blocks follow one another, but for empty boxes.
     merged = outermost.cumsum() - 1
-    labels = [f"<{box.tag}> {box.names}" for box in boxes if box.start < box.end]
+    labels = [
+        f"{_TAG_NAMES.get(box.tag, '<>')} {box.names}" for box in boxes if box.start < box.end
+    ]
     numbers = _numbered(labels, distinct)
     firsts = np.flatnonzero(outermost[filled])
     lasts = np.append(firsts[1:], len(labels)) - 1
@@ -197,11 +205,10 @@ def _merge_boxes(
 
     merged_parents = merged[parents[outermost]]
     looks = _numbered([labels[first][:16] for first in firsts.tolist()], {})
-    _, kinds, alike = np.unique(
-        merged_parents * len(labels) + looks, return_inverse=True, return_counts=True
-    )
+    kinds = np.sort(kind := merged_parents * len(labels) + looks)
+    twins = kinds.searchsorted(kind, "right") - kinds.searchsorted(kind)
     homes = _column(outline.blocks, "box")
     sizes = np.array([len(block.text) for block in outline.blocks], np.float32)
     is_h1 = np.array([box.tag == "h1" for box in boxes])[homes]
     shape = Shape(starts[outermost], ends[outermost], merged_parents, merged[homes], sizes)
-    return shape, box_names, alike[kinds], is_h1
+    return shape, box_names, twins, is_h1

@@ -62,20 +62,21 @@ class LightHtml:
         return "".join(_paragraphs("".join(self._out)))
 
     def _children(self, node: LexborNode) -> None:
-        choice = self._choice
-        for child in node.iter(include_text=True):
-            tag, key = child.tag, child.mem_id
-            if tag == "-text":
-                if key in choice.texts:
-                    self._text(child.text_content or "")
-            elif tag is None or not child.is_element_node:
-                continue
-            elif key in choice.dropped_boxes:
+        texts, _, dropped_boxes, boxes, _ = self._choice
+        child = node.first_child
+        while child is not None:
+            key = child.mem_id
+            if key in texts:
+                self._text(child.text_content or "")
+            elif key in dropped_boxes:
                 self._break()
-            elif key in choice.boxes or tag in BLOCK_TAGS:
+            elif (tag := child.tag) is None or tag[0] == "-":
+                pass
+            elif key in boxes or tag in BLOCK_TAGS:
                 self._block(child, tag)
             else:
                 self._inline(child, tag)
+            child = child.next
 
     def _text(self, text: str, *, prose: bool = True) -> None:
         self.invisible_characters += len(text)
@@ -104,7 +105,9 @@ class LightHtml:
     def _block(self, node: LexborNode, tag: str) -> None:
         out = self._out
         self._break()
-        if tag == "pre":
+        if tag == "div":
+            self._children(node)
+        elif tag == "pre":
             self._code_block(node)
         elif tag == "tex-block":
             self._inline(node, "tex-inline")

@@ -10,6 +10,7 @@ _CONTENT = 'h1,main,article,pre,[role="tab"],[data-toggle="tab"],style'
 _MIN_LINKS = 8
 _MAX_CHARACTERS_EACH_LINK = 60
 _MIN_CHARACTERS_LEFT = 500
+_LONG_PARAGRAPH = 200
 
 
 def menus_in(body: LexborNode) -> list[LexborNode]:
@@ -26,5 +27,11 @@ def menus_in(body: LexborNode) -> list[LexborNode]:
                 menus.append(node)
                 characters += size
                 inside.update([inner.mem_id for inner in node.css(_CANDIDATES)])
-    enough_left = menus and len(body.text(strip=True)) - characters >= _MIN_CHARACTERS_LEFT
-    return menus if enough_left else []
+    return menus if menus and _has_other_text(body, characters) else []
+
+
+def _has_other_text(body: LexborNode, in_menus: int) -> bool:
+    paragraphs = (len(node.text()) for node in body.css("p")[:12])
+    return max(paragraphs, default=0) > _LONG_PARAGRAPH or (
+        len(body.text(strip=True)) - in_menus >= _MIN_CHARACTERS_LEFT
+    )

@@ -17,7 +17,7 @@ Array = Any
 
 ROUNDS = 2
 _WINDOW = 5
-_TOKENS_EACH_BAG = 10
+_TOKENS_EACH_BAG = 8
 
 
 class Vocabulary(NamedTuple):
@@ -104,7 +104,7 @@ def forward(xp: ModuleType, weights: Mapping[str, Array], x: Inputs) -> Array:
         return sums * (sums > 0)
 
     def running_sum(rows: Array) -> Array:
-        return xp.concatenate([rows[:1] * 0, rows.cumsum(0)])
+        return xp.concatenate([rows[:1] * 0, rows]).cumsum(0)
 
     words, names = weights["words"][x.words].sum(0), weights["names"][x.names].sum(0)
     page = layer("page", x.page_numbers, names[-1:])

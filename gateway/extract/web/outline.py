@@ -80,12 +80,13 @@ class Outline:
         self._visit(body, 0, False, False, False)
         self._end_block(0)
         self.boxes[0].end = len(self.blocks)
-        for box in self.boxes[1:]:
-            box.section = self.boxes[box.parent].section or box.section
+        boxes = self.boxes
+        for box in boxes[1:]:
+            box.section = boxes[box.parent].section or box.section
 
     def _visit(self, node: LexborNode, box: int, linked: bool, stressed: bool, whole: bool) -> None:
-        pieces = self._pieces
-        for child in node.iter(include_text=True):
+        pieces, child = self._pieces, node.first_child
+        while child is not None:  # a good deal quicker than `iter`
             tag = child.tag
             if tag == "-text":
                 text = child.text_content or ""
@@ -109,6 +110,7 @@ class Outline:
                 self._inline(child, tag, box, linked, stressed, whole)
             else:
                 self._box(child, tag, box, linked)
+            child = child.next
 
     def _inline(
         self, node: LexborNode, tag: str, box: int, linked: bool, stressed: bool, whole: bool
@@ -119,7 +121,7 @@ class Outline:
             if target.startswith(("#", "javascript")):
                 self._local_links += 1
             elif not self._links and (folder := _FIRST_FOLDER.match(target)):
-                self._opening += f" <to_{folder[1]}>"
+                self._opening += f" >{folder[1]}"
             self._links += 1
         if not pieces and len(self._opening) < 100:
             self._opening += f" <{tag}> {node.attrs.get('class') or ''}"
@@ -153,6 +155,8 @@ class Outline:
         box.end = len(blocks)
         if box.start == box.end:
             self._opening = ""
+            if not self._images:  # nothing in it will ever be asked for
+                del boxes[index:]
         elif attributes := node.attributes:
             get = attributes.get
             box.names = get("class") or ""

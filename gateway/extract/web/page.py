@@ -84,7 +84,9 @@ def _prose(outline: Outline, main: Mask) -> str:
 
 def _from_data(html: str, head: Head, prose: str, shell: bool, options: Options) -> str | None:
     """A reader cannot see data, so it stands in only for a page that is empty or a teaser of it."""
-    if len(prose) >= SHELL_CHARACTERS or not (embedded := embedded_html(html, head.things)):
+    if len(prose) >= SHELL_CHARACTERS or not (
+        embedded := embedded_html(head.things, html if shell or not prose else "")
+    ):
         return None
     text, _ = write_fragment(embedded, head.base, html_tags=options.html_tags)
     stands_in = shell or not prose or prose[:_TEASER_CHARACTERS].rstrip(".… ") in text

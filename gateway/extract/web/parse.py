@@ -17,19 +17,20 @@ _NESTING_TAG = re.compile(
     re.IGNORECASE,
 )
 _CODE_GUTTERS = ".linenos,.lineno,.line-numbers-rows,.rouge-gutter,td.gutter,.lnt,.linenumber"
-_NOT_TEXT = [
-    *("script", "template", "svg", "iframe", "object", "embed", "canvas", "video", "audio", "map"),
-    *("select", "datalist", "textarea", "input", "noembed", "noframes", "rp", "title"),
-]
+_NOT_TEXT = (
+    "script,template,svg,iframe,object,embed,canvas,video,audio,map,select,datalist,textarea,input,"
+    "noembed,noframes,rp,title"
+)
 
 
 def parse(html: str) -> LexborHTMLParser:
     # The parser's time grows with the square of the depth, so look before it does.
-    if html.count("<") > 4 * MAX_DEPTH:
+    encoded = html.encode(errors="replace")
+    if len(encoded) > 25 * MAX_DEPTH and encoded.count(b"<") > 4 * MAX_DEPTH:
         steps = (-1 if closing else 1 for closing in _NESTING_TAG.findall(html))
         if max(accumulate(steps, lambda depth, step: max(depth + step, 0)), default=0) > MAX_DEPTH:
             raise Unreadable(f"its elements are nested more than {MAX_DEPTH} deep")
-    return LexborHTMLParser(html)
+    return LexborHTMLParser(encoded)
 
 
 def body_of(tree: LexborHTMLParser) -> LexborNode:
@@ -39,7 +40,8 @@ def body_of(tree: LexborHTMLParser) -> LexborNode:
 def keep_only_visible(tree: LexborHTMLParser, *, drop_menus: bool = False) -> int:
     """Returns how many characters of hidden text were removed."""
     write_out_maths(tree)
-    tree.strip_tags(_NOT_TEXT)
+    for node in tree.css(_NOT_TEXT):
+        node.decompose(recursive=False)
     body = body_of(tree)
     gutters = body.css(_CODE_GUTTERS) if body.css_first("pre") else []
     for node in gutters + (menus_in(body) if drop_menus else []):
