@@ -17,6 +17,7 @@ _RECURSION_LIMIT = 25_000
 
 
 def main(max_memory_bytes: int, max_seconds: int) -> None:
+    os.setpgrp()  # so that Ctrl-C lets the pages under way finish
     os.nice(10)  # the proxy comes first
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":

@@ -109,7 +109,6 @@ class Workers:
             stderr=DEVNULL,
             limit=1 << 20,
             cwd="/",
-            start_new_session=True,  # so that Ctrl-C lets the pages under way finish
             env={
                 "MALLOC_MMAP_THRESHOLD_": str(4 << 20),  # or every page is mapped afresh
                 "MALLOC_TRIM_THRESHOLD_": str(32 << 20),

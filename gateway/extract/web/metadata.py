@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from gateway.extract.document import Document
 from gateway.extract.facts import language_from
@@ -110,8 +110,15 @@ def _authors(
     yield from (
         _shown_name(block.text) for block in near if _BY.match(block.text) and len(block.text) < 80
     )
-    if byline := tree.css_first(_BYLINES):
-        yield _shown_name(byline.text(separator=" ")[:400])
+    # Further down, an "author" is as likely to have written a comment or a testimonial.
+    for byline in tree.css(_BYLINES)[:3]:
+        if _is_near(byline, near):
+            yield _shown_name(byline.text(separator=" ")[:400])
+
+
+def _is_near(node: LexborNode, near: Sequence[Block]) -> bool:
+    keys = {key for block in near for key in block.keys}
+    return any(each.mem_id in keys for each in node.traverse(include_text=True))
 
 
 def _shown_name(text: str) -> str:
@@ -131,11 +138,8 @@ def _dates(
     yield from _stated(things, "datePublished")
     yield from (head.meta[name] for name in _DATE_TAGS if name in head.meta)
     yield from _stated(things, "dateCreated")
-    for selector in (
-        '[itemprop="datePublished"],time[pubdate]',
-        "article time[datetime],main time[datetime]",
-    ):
-        if node := tree.css_first(selector):
+    for node in tree.css('[itemprop="datePublished"],time[datetime]')[:5]:
+        if node.attrs.get("itemprop") == "datePublished" or _is_near(node, near):
             yield node.attrs.get("datetime") or node.text()
     yield from (block.text for block in near if len(block.text) < 100 and "20" in block.text)
     yield head.url.partition("?")[0][-200:]
