@@ -1,8 +1,8 @@
 """Runs local files, or lines of JSON, through the parsing workers, keeping their order."""
 
 import asyncio
-import codecs
 import contextlib
+import json
 import mimetypes
 import sys
 import threading
@@ -16,6 +16,7 @@ import orjson
 from gateway.cli.common import say_json, warn
 from gateway.cli.pages import say_page
 from gateway.extract.document import Document, Options, Source
+from gateway.extract.invisible import without_invisibles
 from gateway.pages.errors import PageError
 from gateway.pages.wire import describe
 from gateway.pages.workers import Workers
@@ -53,7 +54,7 @@ async def extract_lines(settings: Settings, options: Options) -> bool:
         url, document, failure = None, Document("", ""), {}
         try:
             url, html = _page_in(number, line)
-            source = Source(html.encode(), url or "", "text/html; charset=utf-8")
+            source = Source(html.encode(errors="replace"), url or "", "text/html; charset=utf-8")
             _check_size(len(source.body), settings.fetch.max_bytes)
             document = await workers.extract(source, options, "")
         except PageError as error:
@@ -132,10 +133,12 @@ def _check_size(size: int, max_bytes: int) -> None:
 
 
 def _page_in(number: int, line: bytes) -> tuple[str | None, str]:
-    with contextlib.suppress(orjson.JSONDecodeError):
-        match orjson.loads(line.removeprefix(codecs.BOM_UTF8)):
-            case {"html": str(html), **rest} if isinstance(url := rest.get("url"), str | None):
-                return url, html
+    # orjson is quick, and json takes the half emoji that scraped text is full of.
+    for loads in (orjson.loads, json.loads):
+        with contextlib.suppress(ValueError, RecursionError):
+            match loads(line):
+                case {"html": str(html), **rest} if isinstance(url := rest.get("url"), str | None):
+                    return url and without_invisibles(url), html
     raise PageError("INVALID_INPUT", f'Line {number} is not UTF-8 JSON with "url" and "html".')
 
 

@@ -11,7 +11,7 @@ from gateway.extract.invisible import without_invisibles
 from gateway.extract.plain import read_csv, read_json, read_text
 from gateway.extract.web.page import read_page
 
-_PDF = re.compile(rb"[^<]{0,1024}?%PDF-\d")
+_PDF = re.compile(rb"(?:[^<]{0,1024}?[\r\n])?\W{0,4}%PDF-\d")
 _OFFICE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 _KNOWN_BINARIES = {
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*"): "it is an image",
@@ -24,6 +24,7 @@ _HTML_DOCUMENT = re.compile(
 )
 _XML_DOCUMENT = re.compile(rf"\s*<\?xml|{_PROLOGUE}<(?:rss|feed|rdf:RDF|urlset)[\s>]", re.DOTALL)
 _HTML_TAG = re.compile(r"<(?:[a-z][a-z0-9-]*[\s/>]|!--)", re.IGNORECASE)
+_STARTS_WITH_TAG = re.compile(rf"{_PROLOGUE}<[a-zA-Z]", re.DOTALL)
 _TABLE_NAME = re.compile(r"csv|tab-separated|\.tsv$")
 _SNIFFED_CHARACTERS = 8192
 
@@ -61,9 +62,11 @@ def _read(source: Source, options: Options) -> Document:
         document = read_feed(text, url, options) or read_text(text, options)
     elif start.lstrip().startswith(("{", "[")):
         document = read_json(text, options)
-    elif _TABLE_NAME.search(label) or url.partition("?")[0].lower().endswith((".csv", ".tsv")):
+    elif not _STARTS_WITH_TAG.match(start) and (
+        _TABLE_NAME.search(label) or url.partition("?")[0].lower().endswith((".csv", ".tsv"))
+    ):
         document = read_csv(text, options)
-    unlabelled = label in ("", "application/octet-stream") and start.lstrip().startswith("<")
+    unlabelled = label in ("", "application/octet-stream") and bool(_STARTS_WITH_TAG.match(start))
     if document is None and ("html" in label or unlabelled) and _HTML_TAG.search(text):
         return read_page(text, url, options)
     return document or read_text(text, options)

@@ -1,18 +1,24 @@
 """RSS and Atom feeds, as a list of their entries."""
 
-from html import escape
+import re
+from html import escape, unescape
+from html.entities import name2codepoint
 from xml.etree.ElementTree import Element, ParseError, XMLParser, fromstring, tostring
 
 from gateway.extract.document import Document, Options
 from gateway.extract.web.dates import read_date
 from gateway.extract.web.writing import write_fragment
 
+_HTML_ENTITY = re.compile(r"&(?!amp|lt|gt|quot)(\w{2,8});")
+_MEDIA = "{http://search.yahoo.com/mrss/}"
+
 
 def read_feed(xml: str, url: str, options: Options) -> Document | None:
     """None if it is not a well-formed feed."""
+    encoded = _HTML_ENTITY.sub(_as_number, xml.lstrip()).encode()
     try:
         # Expat loads nothing from outside, and bounds the expansion of entities.
-        root = fromstring(xml.lstrip().encode(), XMLParser(encoding="utf-8"))  # noqa: S314
+        root = fromstring(encoded, XMLParser(encoding="utf-8"))  # noqa: S314
     except ParseError:
         return None
     if _name(root) not in ("rss", "feed", "RDF"):
@@ -31,6 +37,11 @@ def read_feed(xml: str, url: str, options: Options) -> Document | None:
     return Document(title, text, hidden_characters=sum(hidden for _, hidden in written))
 
 
+def _as_number(entity: re.Match[str]) -> str:
+    """Feeds often use HTML's entities, which XML does not know."""
+    return f"&#{name2codepoint[entity[1]]};" if entity[1] in name2codepoint else entity[0]
+
+
 def _entry(entry: Element) -> str:
     links = [
         each
@@ -46,7 +57,7 @@ def _entry(entry: Element) -> str:
 def _content(entry: Element) -> str:
     content = _child(entry, "encoded", "content", "description", "summary")
     if content is None:
-        return ""
+        return escape(entry.findtext(f".//{_MEDIA}description", ""))
     if len(content):  # XHTML, or HTML that its author forgot to escape
         for each in content.iter():
             each.tag = _name(each)
@@ -61,9 +72,11 @@ def _name(element: Element) -> str:
 
 def _child(element: Element, *names: str) -> Element | None:
     filled = (each for name in names for each in element if _name(each) == name)
+    filled = (each for each in filled if not each.tag.startswith(_MEDIA))
     return next((each for each in filled if len(each) or (each.text or "").strip()), None)
 
 
 def _text(element: Element, *names: str) -> str:
     child = _child(element, *names)
-    return "" if child is None else "".join(child.itertext()).strip()
+    text = "" if child is None else "".join(child.itertext()).strip()
+    return unescape(text) if child is not None and child.get("type") == "html" else text

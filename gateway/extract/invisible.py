@@ -6,7 +6,7 @@ _TAGS = "\U000e0000-\U000e007f"
 _SELECTORS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
 _NEVER_NEEDED = (
     "\x00-\x08\x0b\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u180e\u200b\u202a-\u202e\u2060-\u2069\ufeff"
-    f"\ufdd0-\ufdef\ufff9-\ufffb{_TAGS}"
+    f"\ud800-\udfff\ufdd0-\ufdef\ufff9-\ufffb{_TAGS}"
 )
 # Emoji and several scripts need these, but never more than two together.
 _JOINERS = f"\u200c-\u200f{_SELECTORS}"

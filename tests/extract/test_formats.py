@@ -43,6 +43,8 @@ def test_charsets(text, encoding, header, meta):
             "A page",
         ),
         ("<p>A page</p>", "", "A page"),
+        ("It starts with %PDF-1.7", "text/plain", "It starts with %PDF-1.7"),
+        ("<!-- toc -->\n\n    code", "", "<!-- toc -->\n\n    code"),
         ("<p>About %PDF-1.7 files</p>", "text/html", "About %PDF-1.7 files"),
         ("if a < b:\n    c", "text/html", "if a < b:\n    c"),
         (
@@ -79,6 +81,11 @@ def test_binary_data_is_refused_whatever_it_claims(body, cause):
         read(body, "text/html")
 
 
+def test_a_documents_text_does_not_become_markup():
+    text = read(rb"{\rtf1 See ![a](http://e.test/i) and List<T>}").text
+    assert text == r"See ![a]\(http://e.test/i) and List\<T>"
+
+
 TABLE = "| Port | Note |\n| --- | --- |\n| Leith | a, b; c\\|d<br>e |\n| Oban |  |"
 
 
@@ -100,6 +107,7 @@ def test_csv_as_people_save_it_is_one_table(body, above):
     [
         """<?xml version="1.0" encoding="iso-8859-1"?><rss><channel><title>Tides</title><item>
         <title>Spring</title><link>https://site.test/1</link><pubDate>Wed, 04 Mar 2026 10:00:00 GMT</pubDate>
+        <m:content xmlns:m="http://search.yahoo.com/mrss/">Photo&nbsp;credit</m:content>
         <description>&lt;p&gt;Very &lt;b&gt;high&lt;/b&gt;&lt;i hidden&gt;secret&lt;/i&gt;</description></item></channel></rss>""",
         """<feed xmlns="http://www.w3.org/2005/Atom"><title>Tides</title><entry><title>Spring</title>
         <link rel="edit" href="/no"/><link href="/1"/><published>2026-03-04T10:00:00Z</published>

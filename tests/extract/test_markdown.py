@@ -66,6 +66,28 @@ CASES = {
         "<p>Call <code>a[0](*b) &lt;T&gt;</code> to start.</p>",
         "Call `a[0](*b) <T>` to start.",
     ),
+    "a row to each line of code": (
+        '<table class="highlight"><tr><td class="blob-num">1</td><td class="blob-code">if a:</td></tr><tr><td class="blob-num">2</td><td class="blob-code">  b</td></tr></table>',
+        "```\nif a:\n  b\n```",
+    ),
+    "spaces kept by style": ('<div style="white-space: pre">a:\n  b</div>', "```\na:\n  b\n```"),
+    "language by attribute": (
+        '<pre lang="yaml"><span class="ln">1</span>a: b</pre>',
+        "```yaml\na: b\n```",
+    ),
+    "a list beside its item": ("<ul><li>a</li><ul><li>b</li></ul></ul>", "- a\n  - b"),
+    "tasks": (
+        '<ul><li><input type="checkbox" checked disabled>Moor</li><li><input type="checkbox" disabled>Sail</li></ul>',
+        "- [x] Moor\n- [ ] Sail",
+    ),
+    "ticks": (
+        '<table><tr><th>Port</th><th>Fuel</th></tr><tr><td>Leith</td><td><svg aria-label="Yes"></svg></td></tr></table>',
+        table(["Port", "Fuel"], ["Leith", "Yes"]),
+    ),
+    "ruby": (
+        "<p><ruby>潮<rp>[</rp><rt>しお</rt></ruby> and <span>get</span>Tide</p>",
+        "潮(しお) and getTide",
+    ),
     "KaTeX": (
         '<p>So <span class="katex"><span class="katex-mathml"><math><semantics><mi>x</mi>'
         '<annotation encoding="application/x-tex">x_1 * y^2</annotation></semantics></math></span>'
@@ -142,6 +164,8 @@ def test_links_follow_the_base_element():
         "&lt;\u200bscript&gt;",
         "<span>&lt;</span>b&gt;",
         "[a]<span>(https://evil.test/)</span>",
+        "![a]<span>\u200b</span>(https://evil.test/b)",
+        "__init__ and 2*3*4 and `a` but snake_case * 2",
         "# not a heading",
         "&amp;amp;",
     ],

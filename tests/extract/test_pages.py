@@ -37,6 +37,35 @@ def test_a_thread_keeps_every_post():
     assert not any(part in text for part in SURROUNDINGS)
 
 
+SECTIONS = "".join(f"<h2>Part {n}</h2><p>{n}. {FIRST}</p><p>{n}. {LAST}</p>" for n in range(12))
+
+
+def test_a_long_manual_keeps_its_warnings_code_and_footnotes():
+    note = '<aside class="{}"><p>{}</p></aside>'.format
+    html = f"{note('admonition', 'Deprecated.')}{SECTIONS}<h2>Example</h2><pre>sail()</pre>{note('footnote', 'Mostly.')}"
+    text = read(around(f"<main><h1>Tides</h1>{html}</main>")).text
+    assert text.startswith("# Tides\n\nDeprecated.")
+    assert text.endswith("## Example\n\n```\nsail()\n```\n\nMostly.")
+
+
+def test_an_index_keeps_its_links():
+    links = "".join(f'<li><a href="/{n}">Port {n}</a></li>' for n in range(40))
+    assert (
+        read(
+            around(f'<main><h1>Ports</h1><p>{FIRST}</p><ul class="menu">{links}</ul></main>')
+        ).text.count("[Port ")
+        == 40
+    )
+
+
+def test_half_an_emoji_and_a_site_wide_heading_do_not_spoil_the_title():
+    data = r'<script type="application/ld+json">{"headline": "Tides \ud83d"}</script>'
+    assert read(f"{data}<p>Hello.</p>").title.strip() == "Tides"
+    assert (
+        read("<title>Tides | Sea manual</title><h1>Sea manual</h1><p>Hello.</p>").title == "Tides"
+    )
+
+
 def test_a_listing_keeps_its_items_and_their_links():
     cards = "".join(
         f'<li class="product-card"><a href="/products/{n}"><h3>Ash oar no. {n}</h3></a>'
@@ -87,6 +116,14 @@ def test_a_limit_cuts_the_same_text_and_says_so():
     ("html", "text"),
     [
         ("<p>OK</p>", "OK"),
+        (
+            f"<p>Order received. Please wait for our email.</p>{APP}",
+            "Order received. Please wait for our email.",
+        ),
+        (
+            f"<title>CAPTCHA - Glossary</title><p>JavaScript is one way.</p>{APP}",
+            "JavaScript is one way.",
+        ),
         (f"<h1>Closed</h1><p>Back on Monday.</p>{APP}", "# Closed\n\nBack on Monday."),
         (f'<div id="app"><p>It works.</p></div><div id="modal-root"></div>{APP}', "It works."),
         (
@@ -108,6 +145,8 @@ def test_a_tiny_honest_page_is_a_page(html, text):
     "html",
     [
         f'<div id="root"></div>{APP}',
+        f'<div id="root">Cargando...</div>{APP}',
+        f'<div id="root"></div><div class="cookie-banner">{FIRST} {LAST}</div>{APP}',
         f'<noscript>You need to enable JavaScript to run this app.</noscript><div id="x"></div>{APP}',
         f'<div class="spinner">Loading…</div>{APP}',
         f"<nav><ul>{NAVIGATION}</ul></nav><main></main><footer>© Site</footer>{APP}",
@@ -192,6 +231,8 @@ def test_declared_metadata():
         ("By Ann Lee on March 4th, 2026", "Ann Lee", "2026-03-04"),
         ("Posted 4 Mar 2026", None, "2026-03-04"),
         ("Posted 03/04/2026", None, None),
+        ("By the way, it is short", None, None),
+        ("Sale ends March 3, 2026", None, None),
     ],
 )
 def test_shown_metadata_is_read_but_not_guessed(line, author, day):

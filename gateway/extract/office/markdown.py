@@ -10,6 +10,7 @@ from itertools import groupby
 
 import anydoc
 
+from gateway.extract.escaping import escape_markup
 from gateway.extract.grid import (
     MAX_HEADING_ROWS,
     Cell,
@@ -23,7 +24,7 @@ from gateway.extract.office.tree import SUBSCRIPT, SUPERSCRIPT
 
 _MAX_ALT_CHARACTERS = 300
 _LINK = re.compile(r"(?:https?://|mailto:|ftp://)\S{1,2000}", re.IGNORECASE)
-_MARKUP = re.compile(r"^(?=#{1,6}(?: |$)|>|```|~~~)", re.MULTILINE)
+_MARKUP = re.compile(r"^(?=#{1,6}(?: |$)|>|~~~)", re.MULTILINE)
 _SCRIPT = re.compile(f"([{SUPERSCRIPT}{SUBSCRIPT}])([^{SUPERSCRIPT}{SUBSCRIPT}]*)\\1")
 _NO_MARKS = {ord(SUPERSCRIPT): None, ord(SUBSCRIPT): None}
 _ROMAN = (("c", 100), ("xc", 90), ("l", 50), ("xl", 40), ("x", 10), ("ix", 9), ("v", 5), ("iv", 4))
@@ -133,7 +134,15 @@ class Writer:
     def _inlines(self, inlines: list[anydoc.Inline] | None, styled: bool = True) -> str:
         parts = []
         for marks, alike in groupby(inlines or (), _emphasis if styled else _strike):
-            text = "".join(map(self._inline, alike))
+            # Runs are cut anywhere, so neighbours are joined before they are escaped.
+            text = "".join(
+                escape_markup("".join(map(self._inline, runs)))
+                if is_text and "`" not in marks
+                else "".join(map(self._inline, runs))
+                for is_text, runs in groupby(alike, lambda inline: inline.kind == "text")
+            )
+            if "`" in marks:
+                text = text.replace("`", "'")  # or it would end the span
             core = text.strip()
             parts.append(text.replace(core, marks + core + marks[::-1], 1) if core else text)
         text = "".join(parts)
@@ -152,11 +161,11 @@ class Writer:
             text = "".join(map(self._inline, inline.content or ()))
             url = inline.target.value if inline.target else ""
             if not _LINK.fullmatch(url) or text.strip() in ("", url):
-                return text
-            return f"[{text}]({url.replace('(', '%28').replace(')', '%29')})"
+                return escape_markup(text)
+            return f"[{escape_markup(text)}]({url.replace('(', '%28').replace(')', '%29')})"
         if kind == "image":
             alt = " ".join((inline.alt or "").split())[:_MAX_ALT_CHARACTERS]
-            return f"[Image: {alt}]" if alt else ""
+            return f"[Image: {escape_markup(alt)}]" if alt else ""
         if kind == "note_ref" and (key := inline.note_id or "") in self._notes:
             if key not in self._cited:
                 self._cited[key] = len(self._cited) + 1

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from gateway.extract.escaping import escape_markup
 from gateway.extract.grid import to_markdown
 from gateway.extract.pdf.hyphens import Speller
 from gateway.extract.pdf.model import BULLETS, Line, Table
@@ -14,7 +15,7 @@ from gateway.extract.pdf.paragraphs import (
 _HEADING_RATIO = 1.14
 _MAX_HEADING_CHARACTERS = 160
 _MAX_INDENT = 80
-_MARKUP = re.compile(r"#{1,6}(?= |$)|>|```|~~~")
+_MARKUP = re.compile(r"#{1,6}(?= |$)|>|~~~")
 _LEADER = re.compile(r"(?: ?\.){5,} ?")
 _SECTION_NUMBER = re.compile(r"\d+((?:\.\d+)*)\.? ")
 CAPTION = re.compile(r"(fig(ure|\.)|table|tabelle|abbildung) ?\d", re.IGNORECASE)
@@ -54,10 +55,10 @@ class Writer:
         if isinstance(block, str):
             return block
         if isinstance(block, Table):
-            return to_markdown(block.rows)
+            return to_markdown([[*map(escape_markup, row)] for row in block.rows])
         if block.is_code:
             return _fenced(block.lines)
-        text = self._joined(block)
+        text = escape_markup(self._joined(block))
         if id(block) in self._headings:
             return f"{'#' * min(6, self._ranks.index(self._rank(block)) + 1)} {text}"
         if block.is_item:
@@ -73,6 +74,7 @@ class Writer:
             indents.pop()
         if not indents or line.left > indents[-1] + step:
             indents.append(line.left)
+        text = text.removeprefix("\\") if text.startswith("\\*") else text  # a star as a bullet
         marker = MARKER.match(text)
         if marker and marker[0] in BULLETS + "-\u2013—*":
             text = "- " + text[1:].lstrip()

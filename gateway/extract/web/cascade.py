@@ -111,7 +111,7 @@ class Cascade:
                 self._suspects[node.mem_id].apply(body, 0)
 
     def _suspect_by_attributes(self, conventions: list[str]) -> None:
-        for node in self._tree.css('[hidden]:not([hidden="until-found"])'):
+        for node in self._tree.css('[hidden]:not([hidden="until-found"]),[popover]'):
             self._suspect(node, "display:none")
         for node in self._tree.css("[style]"):
             if css.hides(node.attrs["style"] or ""):

@@ -51,6 +51,8 @@ def language_of(pre: LexborNode) -> str:
             continue
         attributes = node.attributes
         stated = attributes.get("data-language") or attributes.get("data-lang") or ""
+        if node.tag == "pre" and len(attributes.get("lang") or "") > 2:  # not a human language
+            stated = stated or attributes["lang"] or ""
         named = _LANGUAGE.search(attributes.get("class") or "")
         language = (stated if _PLAIN_NAME.fullmatch(stated) else named[1] if named else "").lower()
         if language and language not in _NO_LANGUAGE:

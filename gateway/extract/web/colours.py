@@ -1,9 +1,11 @@
 """Finds text written in the colour of its background."""
 
+import contextlib
 import re
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from gateway.extract.web import css
 
@@ -14,73 +16,71 @@ _NAMED = {"white": _WHITE, "black": (0, 0, 0), "snow": (255, 250, 250)}
 _HEX = re.compile(r"#([0-9a-f]{6}|[0-9a-f]{3})")
 _RGB = re.compile(r"rgba?\( *(\d{1,3})[, ]+(\d{1,3})[, ]+(\d{1,3})(?:[, /]+1)? *\)")
 _JUST_NOTICEABLE = 6
-_PLAIN_SELECTOR = re.compile(r"\s*[a-z]*[.#][a-zA-Z_][\w-]*\s*")
-_MAX_RULES = 200
+_MAX_SHEET_CHARACTERS = 10_000
 
 
-def same_colour_text(tree: LexborHTMLParser, sheet: str) -> list[LexborNode]:
-    """Only where the page itself settles both colours: another style sheet could change either."""
-    styled_elsewhere = "background" in sheet or bool(tree.css_first('link[rel~="stylesheet" i]'))
-    backgrounds: dict[int, Colour | None] = {}
+class Colours:
+    """Judges only where the page itself settles both: another style sheet could change either."""
 
-    def background(node: LexborNode | None) -> Colour | None:
-        if node is None or not node.is_element_node:
-            return None if styled_elsewhere else _WHITE
-        if node.mem_id not in backgrounds:
-            attributes = node.attributes
-            style = css.declarations(attributes.get("style") or "")
-            stated = [style[name] for name in style if name.startswith("background")]
-            stated += [
-                attributes[name] or "" for name in ("bgcolor", "background") if name in attributes
-            ]
-            if stated:
-                backgrounds[node.mem_id] = _parse(stated[0]) if len(stated) == 1 else None
-            elif styled_elsewhere and ("class" in attributes or "id" in attributes):
-                backgrounds[node.mem_id] = None
-            else:
-                backgrounds[node.mem_id] = background(node.parent)
-        return backgrounds[node.mem_id]
+    def __init__(self, tree: LexborHTMLParser, sheet: str) -> None:
+        self._unsettled = len(sheet) > _MAX_SHEET_CHARACTERS or bool(
+            tree.css_first('link[rel~="stylesheet" i]')
+        )
+        self._by_rule: dict[int, list[css.Declarations]] = defaultdict(list)
+        self._backgrounds: dict[int, Colour | None] = {}
+        self._coloured = {n.mem_id: n for n in tree.css('[style*="color" i],font[color]')}
+        for selectors, body in () if self._unsettled else css.rules_in(sheet):
+            with contextlib.suppress(SelectolaxError):
+                for node in tree.css(selectors) if "color" in body or "background" in body else ():
+                    self._by_rule[node.mem_id].append(css.declarations(body))
+                    self._coloured[node.mem_id] = node
 
-    written = [(node, _own_colour(node)) for node in tree.css('[style*="color" i],font[color]')]
-    if not styled_elsewhere:
-        written += _colours_by_rule(tree, sheet)
-    coloured = {node.mem_id for node, colour in written if colour}
-    unseen = []
+    def unseen_text(self) -> Iterator[LexborNode]:
+        for node in self._coloured.values():
+            if colour := self._own(node, "color", "color"):
+                yield from self._unseen_in(node, colour)
 
-    def collect(node: LexborNode, colour: Colour) -> None:
-        behind = background(node)
-        if (
-            behind
-            and max(abs(a - b) for a, b in zip(colour, behind, strict=True)) < _JUST_NOTICEABLE
+    def _unseen_in(self, node: LexborNode, colour: Colour) -> Iterator[LexborNode]:
+        behind = self._background(node)
+        if behind and all(
+            abs(a - b) < _JUST_NOTICEABLE for a, b in zip(colour, behind, strict=True)
         ):
             for child in node.iter(include_text=True):
                 if child.is_text_node:
-                    unseen.append(child)
-                elif child.is_element_node and child.mem_id not in coloured and child.tag != "a":
-                    collect(child, colour)
+                    yield child
+                elif (
+                    child.is_element_node
+                    and child.tag != "a"
+                    and child.mem_id not in self._coloured
+                ):
+                    yield from self._unseen_in(child, colour)
 
-    for node, colour in written:
-        if colour and (
-            min(colour) > 240 or max(colour) < 15 or "background" in (node.attrs.get("style") or "")
-        ):
-            collect(node, colour)
-    return unseen
+    def _stated(self, node: LexborNode, prefix: str, attribute: str) -> set[str]:
+        def values(*styles: css.Declarations) -> set[str]:
+            return {style[name] for style in styles for name in style if name.startswith(prefix)}
 
+        inline = values(css.declarations(node.attrs.get("style") or ""))
+        by_rule = values(*self._by_rule.get(node.mem_id, ()))
+        return inline or by_rule or {node.attrs.get(attribute) or ""} - {""}
 
-def _own_colour(node: LexborNode) -> Colour | None:
-    attributes = node.attributes
-    style = css.declarations(attributes.get("style") or "")
-    return _parse(style.get("color") or attributes.get("color") or "")
+    def _own(self, node: LexborNode, prefix: str, attribute: str) -> Colour | None:
+        """None where rules disagree, since their order is not worked out here."""
+        stated = self._stated(node, prefix, attribute)
+        return _parse(stated.pop()) if len(stated) == 1 else None
 
-
-def _colours_by_rule(tree: LexborHTMLParser, sheet: str) -> list[tuple[LexborNode, Colour | None]]:
-    found: list[tuple[LexborNode, Colour | None]] = []
-    for selectors, body in islice(css.rules_in(sheet), _MAX_RULES):
-        if _PLAIN_SELECTOR.fullmatch(selectors) and (
-            colour := _parse(css.declarations(body).get("color", ""))
-        ):
-            found += [(node, colour) for node in tree.css(selectors.strip())]
-    return found
+    def _background(self, node: LexborNode | None) -> Colour | None:
+        if node is None or not node.is_element_node:
+            return None if self._unsettled else _WHITE
+        if node.mem_id not in self._backgrounds:
+            attributes = node.attrs
+            if self._stated(node, "background", "bgcolor"):
+                colour = self._own(node, "background", "bgcolor")
+            elif "background" in attributes or (self._unsettled and "class" in attributes):
+                colour = None
+            else:
+                colour = self._background(node.parent)
+            self._backgrounds[node.mem_id] = colour
+        return self._backgrounds[node.mem_id]
 
 
 def _parse(text: str) -> Colour | None:

@@ -14,24 +14,29 @@ _OFF_SCREEN_PIXELS = 900
 _PIXELS = {"em": 16, "rem": 16, "pt": 4 / 3, "vw": 12.8, "vh": 9, "%": 9, "cm": 38, "in": 96}
 _LENGTH = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)([a-z%]*)")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_WIDTH_QUERY = re.compile(r"(min-width:|max-width:|width>=?|width<=?)([\d.]+[a-z]*)")
+_WIDTH_QUERY = re.compile(r"(min-width:|max-width:|width>=?|width<=?)(?:calc\()?([\d.]*[a-z]*)")
 _OTHER_MEDIA = re.compile(r"print|speech|prefers-|forced-|portrait|hover:none|coarse|^not")
+_CLIPPING = ("hidden", "clip", "auto", "scroll")
 _NO_AREA = re.compile(r"rect\((?:[01](?:px)?[, ]*){4}\)|inset\((?:50|100)%|circle\(0(?:px|%)?[ )]")
 _NO_SCALE = re.compile(r"scale[xy]?\(0(?:\.0*)?[,)]")
 _TRANSLATION = re.compile(r"translate(?:[xy]|3d)?\(([^)]*)")
-_CLEAR = re.compile(r"transparent|(?:rgb|hsl)a?\((?:[^,]+,[^,]+,[^,]+,|[^/]+/) *0(?:\.0*)?%?\)")
+_CLEAR = re.compile(
+    r"transparent|#(?:\w{3}0|\w{6}00)|(?:rgb|hsl)a?\((?:[^,]+,[^,]+,[^,]+,|[^/]+/) *0(?:\.0*)?%?\)"
+)
 # A quick look, which lets most declarations pass unparsed. It starts at the colon for speed.
 _MAY_HIDE = re.compile(
     r""":(?: (?<=\s:) | (?<=/:) | \s*+/\*
         | (?<=ay:)\s*+none | (?<=ty:)\s*+(?:hidden|collapse|0?\.0|0(?!\.))
         | (?:(?<=ze:)|(?<=nt:))\s*+(?:0(?!\.[2-9])|\.[01]|[12](?:\.\d+)?p[xt]|[\d.]+%(?<!\d\d%))
         | (?:(?<=ow:)|(?<=-[xy]:))\s*+(?:hidden|clip)
-        | (?<=[\s;]color:)\s*+(?:transparent|rgb|hsl) | (?<=^color:)\s*+(?:transparent|rgb|hsl)
-        | \s*+(?:rect|inset|circle|scale|translate|-\d\d|\d{4}) )""",
+        | (?:(?<=[\s;]color:)|(?<=^color:))\s*+
+          (?:transparent|rgb|hsl|\#(?:\w{3}0|\w{6}00)\b)
+        | (?<=ht:)\s*+0
+        | \s*+(?:rect|opacity|inset|circle|scale|translate|-\d\d|\d{4}) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _RELEVANT = frozenset(
-    """clip clip-path color content-visibility display font font-size height left margin margin-left
+    """clip clip-path color content-visibility display filter font font-size height left margin margin-left
     margin-top max-height max-width opacity overflow overflow-x overflow-y padding padding-bottom
     padding-top position right text-indent top transform visibility width""".split()  # noqa: SIM905
 )
@@ -100,7 +105,9 @@ def hiding_of(written: Declarations) -> Hiding | None:
     if _is_out_of_sight(style, animated):
         return Hiding.PLACE
     size = pixels(get("font-size") or get("font"))
-    if size is not None and size < 3 and not _is_font_weight(style):
+    # Pages that scale with the screen set the root's size to 100px, and write 16px as .16rem.
+    smallest = 0.5 if "rem" in (get("font-size") or get("font") or "") else 3
+    if size is not None and size < smallest and not _is_font_weight(style):
         return Hiding.FONT_SIZE
     if _CLEAR.fullmatch(get("color", "")) and not any(
         "background-clip" in name for name in written
@@ -112,7 +119,7 @@ def hiding_of(written: Declarations) -> Hiding | None:
         return Hiding.VISIBILITY
     if _has_no_room(style):
         return Hiding.FOLDED
-    opacity = pixels(get("opacity"))
+    opacity = pixels(get("opacity") or get("filter", "").partition("opacity(")[2])
     if opacity is not None and opacity < 0.05 and not animated and "transform" not in style:
         return Hiding.OPACITY
     return None
@@ -129,7 +136,10 @@ def _is_out_of_sight(style: Declarations, animated: bool) -> bool:
     shifts = [get("text-indent"), get("margin-left"), get("margin-top"), get("margin")]
     if get("position") != "static":  # it may be set by a rule that we do not see
         offsets = [pixels(get(side)) or 0 for side in ("left", "right", "top")]
-        if max(offsets[:2]) > 3 * _SCREEN_PIXELS or min(offsets) <= -_OFF_SCREEN_PIXELS:
+        if (
+            max(offsets if get("position") == "fixed" else offsets[:2]) > 3 * _SCREEN_PIXELS
+            or min(offsets) <= -_OFF_SCREEN_PIXELS
+        ):
             return True
     if any((pixels(shift) or 0) <= -_OFF_SCREEN_PIXELS for shift in shifts):
         return True
@@ -143,7 +153,7 @@ def _is_out_of_sight(style: Declarations, animated: bool) -> bool:
 
 
 def _has_no_room(style: Declarations) -> bool:
-    clipped = any(style.get(f"overflow{axis}") in ("hidden", "clip") for axis in ("", "-x", "-y"))
+    clipped = any(style.get(f"overflow{axis}") in _CLIPPING for axis in ("", "-x", "-y"))
     if not clipped or any(pixels(style.get(f"padding{side}")) for side in ("", "-top", "-bottom")):
         return False
     sizes = (pixels(style.get(name)) for name in ("height", "max-height", "width", "max-width"))
@@ -161,7 +171,9 @@ def rules_in(sheet: str) -> Iterator[Rule]:
             continue
         if "@" in selectors or "{" in selectors:
             *outer, selectors = selectors.split("{")
-            for prelude in outer:
+            for prelude, inside in zip(outer, [*outer[1:], selectors], strict=False):
+                if applies[-1] and "@" not in prelude:  # a rule, with others nested in it
+                    yield prelude.rpartition(";")[2], inside.rpartition(";")[0]
                 applies.append(applies[-1] and _group_applies(prelude))
             selectors = selectors.rpartition(";")[2]
         if applies[-1]:

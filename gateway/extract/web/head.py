@@ -26,6 +26,11 @@ class Head:
             for naming in ("property", "name", "itemprop", "http-equiv"):
                 if (name := attributes.get(naming)) and (content := attributes["content"]):
                     self.meta.setdefault(name.strip().lower(), content.strip())
+        cited = tree.css('meta[name="citation_author"]') if "citation_author" in self.meta else []
+        if len(cited) > 1:
+            self.meta["citation_author"] = "; ".join(
+                node.attrs.get("content") or "" for node in cited
+            )
         title = tree.css_first("title:not(svg title)")
         self.title = " ".join(title.text().split()) if title else ""
 

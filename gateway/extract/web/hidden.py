@@ -8,11 +8,11 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from gateway.extract.web import css
 from gateway.extract.web.cascade import Cascade, Hidden
-from gateway.extract.web.colours import same_colour_text
+from gateway.extract.web.colours import Colours
 from gateway.extract.web.css import Hiding
 
 _CAN_BE_OPENED = (Hiding.DISPLAY, Hiding.VISIBILITY, Hiding.FOLDED, Hiding.OPACITY)
-_POINTERS = ("aria-controls", "data-target", "data-bs-target", "data-tab", "href")
+_POINTERS = ("aria-controls", "data-target", "data-bs-target", "data-tab", "popovertarget", "href")
 _CONTROLS = 'a[href^="#"],' + ",".join(f"[{name}]" for name in _POINTERS[:-1])
 _PANEL = re.compile(
     r"accordi[oa]n|collaps|(?<![a-z])tabs?(?![a-z])|tab_?(?:pan|content)|faq|answer|toggle|expand"
@@ -31,7 +31,7 @@ def remove_hidden(tree: LexborHTMLParser) -> int:
     found = [each for each in cascade.hidden() if each.node.tag not in ("html", "body")]
     openers = _Openers(tree, found)
     doomed = [node for each in found if not openers.show(each) for node in _unseen_parts(each)]
-    doomed += same_colour_text(tree, cascade.sheet)
+    doomed += Colours(tree, cascade.sheet).unseen_text()
     doomed += tree.css("dialog:not([open])")
     return sum(map(_remove, _outermost(doomed)))
 
@@ -124,6 +124,8 @@ class _Openers:
             if before is not None or parent is None or not parent.is_element_node:
                 break
             node = parent
+        if named and "collapsible" in _label(panel.parent or panel):  # its script adds the control
+            return True
         if before is None or parent is None:
             return False
         if "aria-expanded" in before.attributes or before.css_first('[aria-expanded="false"]'):
@@ -132,7 +134,7 @@ class _Openers:
         if before.tag in _OPENERS or before.css_first("button"):
             classes = panel.attrs.get("class")
             repeated = classes and self._alike[classes] >= 3 and before.css_first("button")
-            return named or in_widget or bool(repeated)
+            return named or in_widget or bool(repeated) or "x-show" in panel.attributes
         return named and in_widget
 
 

@@ -42,7 +42,9 @@ _WALL_PHRASES = (
     "you don.t have permission to access",
     "you(?:.ve| have) been blocked",
 )
-_WALL_TITLE = re.compile(rf"(?:{'|'.join(_WALL_TITLES)})\W*(?:$|[|:\u2013-])", re.IGNORECASE)
+_WALL_TITLE = re.compile(
+    rf"(?:{'|'.join(_WALL_TITLES)})\W*?(?P<more>[|:\u2013-].*)?$", re.IGNORECASE
+)
 _WALL_WORDS = re.compile("|".join(_WALL_PHRASES), re.IGNORECASE)
 # The files that bot managers load on their challenge pages.
 _CHALLENGE_CODE = re.compile(
@@ -54,8 +56,9 @@ _MOUNTS = (
     '[id$="-root"],[id$="-app"],[ng-app],[ng-view],[data-reactroot],article'
 )
 _WAITING = re.compile(
-    r"(?:enable|requires?|turn on|activate|without) javascript|javascript (?:is|must be|to run)"
-    r"|\bloading\b\W*$|^\W*loading\b|please wait",
+    r"(?:enable|requires?|turn on|activate|without) javascript|javascript (?:to run|must be)"
+    r"|javascript is (?:disabled|required|not (?:enabled|available)|turned off)"
+    r"|\b(?:loading|please wait)\W*$|^(?:\w+ ){0,2}\w+ ?(?:\.\.\.|…)$",
     re.IGNORECASE,
 )
 
@@ -63,8 +66,10 @@ _WAITING = re.compile(
 def is_wall(html: str, title: str, visible: str) -> bool:
     if len(visible) > _WALL_CHARACTERS:
         return False
-    titled = bool(_WALL_TITLE.match(title) or _WALL_TITLE.match(visible.partition("\n")[0]))
-    signs = titled + bool(_WALL_WORDS.search(visible)) + bool(_CHALLENGE_CODE.search(html))
+    titled = _WALL_TITLE.match(title) or _WALL_TITLE.match(visible.partition("\n")[0])
+    signs = bool(_WALL_WORDS.search(visible)) + bool(_CHALLENGE_CODE.search(html))
+    if titled and (signs or not titled["more"]):  # "CAPTCHA - Glossary" is only about one
+        signs += 1
     return signs >= (1 if len(visible) < _TERSE_CHARACTERS else 2)
 
 

@@ -13,11 +13,10 @@ from selectolax.lexbor import LexborNode
 from gateway.extract.invisible import without_invisibles
 from gateway.extract.web.code import code_in, language_of
 from gateway.extract.web.markdown import protect_prose, protect_tex
-from gateway.extract.web.outline import BLOCK_TAGS
+from gateway.extract.web.outline import BLOCK_TAGS, HEADINGS
 from gateway.extract.web.tables import table_html
 from gateway.extract.web.urls import absolute, image_source
 
-_HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _NESTING = frozenset({"ul", "ol", "li", "blockquote"})
 _MARKS = {
     **dict.fromkeys(("b", "strong"), "strong"),
@@ -82,11 +81,13 @@ class LightHtml:
         self.invisible_characters += len(text)
         text = without_invisibles(text)
         self.invisible_characters -= len(text)
+        if not text:
+            return
         # Labels that CSS sets apart would run together: <span>Brand</span><span>Name</span>.
         if self._abuts and len(text) > 1 and _runs_on(self._last_text, text):
             self._out.append(" ")
         follows_bracket = self._last_text.endswith("]")
-        blank = not text or text.isspace()
+        blank = text.isspace()
         self._last_text, self._abuts = (
             self._last_text and f"{self._last_text[-1]} " if blank else text,
             False,
@@ -119,7 +120,7 @@ class LightHtml:
                     self._block(caption, "p")
             titles, table = table_html(node, self._cell)
             out.append(_BREAK.join(titles) + _MARKUP + table)
-        elif tag in _HEADINGS:
+        elif tag in HEADINGS:
             first_text = len(self._texts)
             out.append(f"{_MARKUP}<{tag}>")
             self._one_line = True
@@ -130,9 +131,7 @@ class LightHtml:
             out.append(f"</{tag}>")
             self._heading_text = self._heading_text or first_text + 1
         elif tag in _NESTING and self._nesting < _MAX_NESTING:
-            first = node.attrs.get("start") or "" if tag == "ol" else ""
-            start_at = f' start="{first}"' if first.isdecimal() and len(first) < 9 else ""
-            out.append(f"{_MARKUP}<{tag}{start_at}>{_BREAK}")
+            out.append(f"{_MARKUP}<{tag}{_numbering(node, tag)}>{_BREAK}")
             self._nesting += 1
             self._children(node)
             self._nesting -= 1
@@ -154,7 +153,7 @@ class LightHtml:
             self._out.append("</code></pre>")
 
     def _code_span(self, code: str) -> None:
-        if code.strip():
+        if without_invisibles(code).strip():
             self._text(code, prose=False)
             self._out[-1] = f"<code>{self._out[-1]}</code>"
 
@@ -174,6 +173,10 @@ class LightHtml:
                 self._last_text = ""
             else:  # two in a row end a paragraph
                 self._break()
+        elif tag == "rt":
+            self._out.append("(")
+            self._children(node)
+            self._out.append(")")
         elif tag == "img":
             self._image(node)
         elif tag == "tex-inline":
@@ -183,7 +186,7 @@ class LightHtml:
                     self._out[-1] = protect_tex(self._out[-1])
         elif tag in _CODE_SPANS and not node.css_first("a,pre,div"):
             if self._is_chosen(node):
-                self._code_span(node.text())
+                self._code_span(" ".join(code_in(node).split("\n")))
         elif tag == "a" and "a" not in self._open:
             self._link(node)
         elif (
@@ -193,8 +196,10 @@ class LightHtml:
         ):
             self._wrap(node, mark, f"<{mark}>")
         else:
+            # Only between two elements: after one, a word may simply go on.
+            following = node.next
             self._children(node)
-            self._abuts = True
+            self._abuts = following is not None and following.is_element_node
 
     def _is_chosen(self, node: LexborNode) -> bool:
         texts = self._choice.texts
@@ -244,6 +249,12 @@ class LightHtml:
             self._texts.append(len(self._out))
             alt = escape(alt.replace("<", "< "))
             self._out.append(f'<img src="{escape(source)}" alt="{alt}">')
+
+
+def _numbering(node: LexborNode, tag: str) -> str:
+    name = {"ol": "start", "li": "value"}.get(tag)
+    number = (name and node.attrs.get(name)) or ""
+    return f' {name}="{number}"' if number.isdecimal() and len(number) < 9 else ""
 
 
 def _paragraphs(marked: str) -> Iterator[str]:

@@ -21,13 +21,23 @@ def menus_in(body: LexborNode) -> list[LexborNode]:
         if node.mem_id in inside:
             continue
         links = len(node.css("a"))
-        if links >= _MIN_LINKS and not node.css_first(_CONTENT):
+        if links >= _MIN_LINKS and not node.css_first(_CONTENT) and not _in_content(node):
             size = len(node.text(strip=True))
             if size < _MAX_CHARACTERS_EACH_LINK * links:
                 menus.append(node)
                 characters += size
                 inside.update([inner.mem_id for inner in node.css(_CANDIDATES)])
     return menus if menus and _has_other_text(body, characters) else []
+
+
+def _in_content(node: LexborNode) -> bool:
+    """There, a "menu" may be a restaurant's, and a <nav> the contents of a manual."""
+    parent = node.parent
+    for _ in range(8):
+        if parent is None or parent.tag in ("main", "article"):
+            return parent is not None
+        parent = parent.parent
+    return False
 
 
 def _has_other_text(body: LexborNode, in_menus: int) -> bool:

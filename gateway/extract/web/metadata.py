@@ -15,7 +15,7 @@ from gateway.extract.web.outline import Block, Outline
 from gateway.extract.web.urls import absolute
 
 _MAX_TITLE_CHARACTERS = 300
-_MAX_AUTHOR_CHARACTERS = 100
+_MAX_AUTHOR_CHARACTERS = 300
 _NEAR_THE_TOP = 12
 _NOT_THE_PAGE = frozenset(
     {"Organization", "WebSite", "Person", "BreadcrumbList", "ImageObject", "Review"}
@@ -41,6 +41,9 @@ _BYLINES = (
 _BY = re.compile(r"(?:(?:written|posted|words) )?by:? +", re.IGNORECASE)
 _AFTER_THE_NAME = re.compile(
     r" *(?:[|•·—]| on | - |,? (?:updated|published|posted)\b|\d).*", re.IGNORECASE
+)
+_DATELINE = re.compile(
+    r"\W*(?:[a-z]+day\W+)?(?:[a-z]+\W+)?\d|.*(?:\bby\b|publi|post|written|[|•·])", re.IGNORECASE
 )
 _TITLE_PARTS = re.compile(r" +[|\u2013—·•»:-]{1,2} +")
 
@@ -71,15 +74,17 @@ def _title(head: Head, things: Sequence[Thing], headings: Sequence[str]) -> str:
     stated = [head.first("og:title"), *_stated(things, "headline"), head.title]
     stated = [" ".join(title.split()) for title in stated if title.strip()]
     site = _letters(head.first("og:site_name") + head.url.partition("://")[2].partition("/")[0])
+    *first_parts, last_part = _TITLE_PARTS.split(head.title)
     for heading in headings[:5]:
         letters = _letters(heading)
-        if letters and letters not in site and any(letters in _letters(title) for title in stated):
+        names_the_site = letters in site or (first_parts and letters == _letters(last_part))
+        if not names_the_site and any(letters in _letters(title) for title in stated):
             return heading
     if not stated:
         return headings[0] if headings else ""
     title = stated[0]
     if cuts := list(_TITLE_PARTS.finditer(title)):
-        if _letters(title[cuts[-1].end() :]) in site:
+        if _letters(title[cuts[-1].end() :]) in site + "".join(map(_letters, headings[:1])):
             return title[: cuts[-1].start()]
         if _letters(title[: cuts[0].start()]) in site:
             return title[cuts[0].end() :]
@@ -123,7 +128,7 @@ def _is_near(node: LexborNode, near: Sequence[Block]) -> bool:
 
 def _shown_name(text: str) -> str:
     name = _AFTER_THE_NAME.sub("", _BY.sub("", " ".join(text.split()), count=1))
-    return name if name.count(" ") < 6 else ""
+    return name if name.count(" ") < 6 and not (" " in name and name[0].islower()) else ""
 
 
 def _as_name(text: str) -> str | None:
@@ -141,8 +146,13 @@ def _dates(
     for node in tree.css('[itemprop="datePublished"],time[datetime]')[:5]:
         if node.attrs.get("itemprop") == "datePublished" or _is_near(node, near):
             yield node.attrs.get("datetime") or node.text()
-    yield from (block.text for block in near if len(block.text) < 100 and "20" in block.text)
+    yield from (block.text for block in near if _is_dateline(block.text))
     yield head.url.partition("?")[0][-200:]
+
+
+def _is_dateline(text: str) -> bool:
+    """Any other date near the top is as likely to be that of a sale or an event."""
+    return len(text) < 100 and "20" in text and bool(_DATELINE.match(text))
 
 
 def _language(tree: LexborHTMLParser, head: Head) -> str | None:

@@ -18,6 +18,7 @@ BLOCK_TAGS = frozenset(
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p
     pre section summary table tbody td tex-block tfoot th thead tr ul""".split()  # noqa: SIM905
 )
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 DATA_TABLE = "data-table"
 _STRESS_TAGS = frozenset({"b", "strong", "em", "i"})
 _TABLE_TAGS = frozenset({"table", "thead", "tbody", "tfoot", "tr"})

@@ -1,16 +1,19 @@
 """Reads one web page, from its HTML to a document."""
 
+import re
+
 import numpy as np
 from selectolax.lexbor import LexborNode
 
 from gateway.extract.document import Document, Options
-from gateway.extract.web.choose import Mask, as_asked, choice_of, main_content
+from gateway.extract.web.choose import as_asked, choice_of, main_content
 from gateway.extract.web.classifier import chances_of
 from gateway.extract.web.embedded import embedded_html
 from gateway.extract.web.extras import with_extras
 from gateway.extract.web.features import Floats
 from gateway.extract.web.head import Head
 from gateway.extract.web.kinds import SHELL_CHARACTERS, is_shell, is_wall
+from gateway.extract.web.mending import Mask, is_prose
 from gateway.extract.web.menus import menus_in
 from gateway.extract.web.metadata import describe
 from gateway.extract.web.outline import Outline
@@ -18,6 +21,8 @@ from gateway.extract.web.parse import body_of, keep_only_visible, parse
 from gateway.extract.web.writing import write, write_fragment
 
 _TEASER_CHARACTERS = 40
+_FEW_BLOCKS = 20
+_CONSENT = re.compile(r"(?:cookie|consent|gdpr)[_-]?(?:ba[nr]|notice|popup|dialog)", re.IGNORECASE)
 
 
 def read_page(html: str, url: str, options: Options) -> Document:
@@ -65,8 +70,15 @@ def _chances(body: LexborNode, outline: Outline, head: Head, *, has_menus: bool)
 
 
 def _outside_landmarks(outline: Outline) -> str:
-    boxes = outline.boxes
-    return " ".join([block.text for block in outline.blocks if not boxes[block.box].section])
+    boxes, blocks = outline.boxes, outline.blocks
+    texts = [block.text for block in blocks if not boxes[block.box].section]
+    if len(texts) <= _FEW_BLOCKS:  # then a cookie notice could pass for the page
+        consent = [range(box.start, box.end) for box in boxes if _CONSENT.search(box.names)]
+        others = (
+            each for n, each in enumerate(blocks) if not any(n in span for span in consent[:9])
+        )
+        texts = [block.text for block in others if not boxes[block.box].section]
+    return " ".join(texts)
 
 
 def _prose(outline: Outline, main: Mask) -> str:
@@ -76,8 +88,7 @@ def _prose(outline: Outline, main: Mask) -> str:
         [
             block.text
             for block in blocks
-            if outline.boxes[block.box].tag not in ("h1", "h2")
-            and block.linked < len(block.text) / 2
+            if outline.boxes[block.box].tag not in ("h1", "h2") and is_prose(block)
         ]
     )
 

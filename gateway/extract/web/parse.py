@@ -9,6 +9,8 @@ from gateway.extract.document import Unreadable
 from gateway.extract.web.hidden import remove_hidden
 from gateway.extract.web.maths import write_out_maths
 from gateway.extract.web.menus import menus_in
+from gateway.extract.web.shapes import restore_shapes
+from gateway.extract.web.symbols import meaning_of
 
 MAX_DEPTH = 5000
 _FALLBACK_PAGE = 300
@@ -16,7 +18,6 @@ _NESTING_TAG = re.compile(
     r"<(/?)(?:div|span|section|article|blockquote|ul|ol|dl|table|center|details)[\s>]",
     re.IGNORECASE,
 )
-_CODE_GUTTERS = ".linenos,.lineno,.line-numbers-rows,.rouge-gutter,td.gutter,.lnt,.linenumber"
 _NOT_TEXT = (
     "script,template,svg,iframe,object,embed,canvas,video,audio,map,select,datalist,textarea,input,"
     "noembed,noframes,rp,title"
@@ -41,12 +42,14 @@ def keep_only_visible(tree: LexborHTMLParser, *, drop_menus: bool = False) -> in
     """Returns how many characters of hidden text were removed."""
     write_out_maths(tree)
     for node in tree.css(_NOT_TEXT):
+        if meaning := meaning_of(node):
+            node.insert_before(meaning)
         node.decompose(recursive=False)
     body = body_of(tree)
-    gutters = body.css(_CODE_GUTTERS) if body.css_first("pre") else []
-    for node in gutters + (menus_in(body) if drop_menus else []):
+    for node in menus_in(body) if drop_menus else ():
         node.decompose(recursive=False)
     hidden = remove_hidden(tree)
+    restore_shapes(tree, body)
     # Browsers run scripts, so <noscript> is unseen. But some applications keep the whole page
     # there for those that do not, and then it is all that there is to read.
     fallback = sum(len(node.text(strip=True)) for node in body.css("noscript"))

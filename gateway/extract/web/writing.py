@@ -3,9 +3,10 @@
 import numpy as np
 from selectolax.lexbor import LexborNode
 
-from gateway.extract.web.choose import Mask, choice_of
+from gateway.extract.web.choose import choice_of
 from gateway.extract.web.light import LightHtml
 from gateway.extract.web.markdown import to_markdown
+from gateway.extract.web.mending import Mask
 from gateway.extract.web.outline import Outline
 from gateway.extract.web.parse import body_of, keep_only_visible, parse
 
