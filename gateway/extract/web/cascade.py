@@ -15,7 +15,7 @@ from gateway.extract.web.css import Hiding
 _MAX_SELECTOR_WORK = 3_000_000_000  # selectors, times the page's characters
 _NAME = re.compile(r"[.#][\w-]+")
 _A_NEEDED_NAME = re.compile(r"[^.#,(\[\\]*+([.#][\w-]++)(?!\\)[^,]*+\Z")
-_FEW_RULES = 20
+_FEW_RULES = 60
 _ESCAPE = re.compile(r"\\(.)")
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\]]*\]")
 _COMBINATOR = re.compile(r"[\s>+~]+")
@@ -70,22 +70,26 @@ class Cascade:
     def __init__(self, tree: LexborHTMLParser) -> None:
         self._tree = tree
         self._suspects: dict[int, _Suspect] = {}
+        self._present: set[str] = set()
+        """The page's classes and ids, where there are enough rules to make them worth listing."""
         self._matches: dict[str, list[LexborNode]] = {}
-        self.sheet = "\n".join(
+        sheets = [
             style.text()
             for style in tree.css("style")
-            if css.media_applies(style.attrs.get("media") or "")
+            if (not (media := style.attrs.get("media")) or css.media_applies(media))
             and not (style.parent and style.parent.tag == "noscript")
-        )
+        ]
+        # Components often repeat their sheet, and only the last copy counts.
+        self.sheet = "\n".join(reversed(dict.fromkeys(reversed(sheets))))
         tree.strip_tags(["style"])
         self._selectors_left = _MAX_SELECTOR_WORK // (len(tree.raw_html) + 100_000)
 
     def hidden(self) -> Iterator[Hidden]:
-        rules = list(css.rules_in(self.sheet))
-        conventions = list(_BY_CONVENTION)
+        rules, conventions = list(css.rules_in(self.sheet)), list(_BY_CONVENTION)
         if len(rules) > _FEW_RULES:
             # Most of a large sheet is for other pages, and one look at each rule shows that.
-            present, needed = self._present, _A_NEEDED_NAME.match
+            present = self._present = self._names_present()
+            needed = _A_NEEDED_NAME.match
             rules = [rule for rule in rules if not (name := needed(rule[0])) or name[1] in present]
             conventions = [name for name in conventions if f".{name}" in present]
         self._suspect_by_attributes(conventions)
@@ -139,8 +143,7 @@ class Cascade:
                     open_states.update([(name, how) for name in subject for how in shown])
         return open_states
 
-    @cached_property
-    def _present(self) -> set[str]:
+    def _names_present(self) -> set[str]:
         # Written out again, every attribute has one spelling, and a pattern finds them all quickly.
         markup = body.html or "" if (body := self._tree.body) else ""
         root = self._tree.root.attributes if self._tree.root else {}
@@ -156,7 +159,9 @@ class Cascade:
             needed = _names_in(selector)
             if "(" in selector or "[" in selector:
                 needed = _NAME.findall(_BRACKETED.sub("", _ESCAPE.sub(_as_in_a_name, selector)))
-            if self._present.issuperset(needed) and not _NOT_THE_ELEMENT.search(selector):
+            if (
+                not self._present or self._present.issuperset(needed)
+            ) and not _NOT_THE_ELEMENT.search(selector):
                 self._selectors_left -= 1
                 if self._selectors_left < 0:
                     raise Unreadable("its style sheets are too intricate to tell what is visible")

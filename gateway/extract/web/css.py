@@ -36,9 +36,10 @@ _MAY_HIDE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _RELEVANT = frozenset(
-    """clip clip-path color content-visibility display filter font font-size height left margin margin-left
-    margin-top max-height max-width opacity overflow overflow-x overflow-y padding padding-bottom
-    padding-top position right text-indent top transform visibility width""".split()  # noqa: SIM905
+    """clip clip-path color content-visibility display filter font font-size height left margin
+    margin-left margin-top max-height max-width opacity overflow overflow-x overflow-y padding
+    padding-bottom padding-top position right text-indent top transform visibility
+    width""".split()  # noqa: SIM905
 )
 
 

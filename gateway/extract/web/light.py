@@ -28,6 +28,8 @@ _MARKS = {
 _CODE_SPANS = frozenset({"code", "kbd", "samp", "tt"})
 _MAX_NESTING = 24
 _MAX_ALT_CHARACTERS = 200
+# Most text holds nothing but these, and can be written as it is.
+_NEEDS_CARE = re.compile(r"""[^a-zA-Z0-9 \n\t.,:;'"!?()/%+=#@\-\u2013\u2014\u2018-\u201d]""")
 _PERMALINK = re.compile(r"[\s#¶§🔗]*")
 # While it is written, the output is cut into paragraphs, and finished markup that needs none.
 _BREAK, _MARKUP = "\0", "\0\1"
@@ -78,9 +80,10 @@ class LightHtml:
             child = child.next
 
     def _text(self, text: str, *, prose: bool = True) -> None:
-        self.invisible_characters += len(text)
-        text = without_invisibles(text)
-        self.invisible_characters -= len(text)
+        if special := _NEEDS_CARE.search(text):
+            self.invisible_characters += len(text)
+            text = without_invisibles(text)
+            self.invisible_characters -= len(text)
         if not text:
             return
         # Labels that CSS sets apart would run together: <span>Brand</span><span>Name</span>.
@@ -94,9 +97,10 @@ class LightHtml:
         )
         if not blank:
             self._texts.append(len(self._out))
-        if self._for_markdown and prose:
-            text = protect_prose(text, follows_bracket)
-        self._out.append(escape(text, quote=False))
+        if special or follows_bracket:
+            text = protect_prose(text, follows_bracket) if self._for_markdown and prose else text
+            text = escape(text, quote=False)
+        self._out.append(text)
 
     def _break(self) -> None:
         self._breaks += 1

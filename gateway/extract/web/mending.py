@@ -23,6 +23,7 @@ _HEADLINE_REACH = 8
 _TOO_LITTLE_CHARACTERS = 400
 _LONG_LIST_BLOCKS = 40
 _LIST_SHARES = {"ol": 0.1, "ul": 0.5}  # a missing step would renumber the rest
+_WHOLES = _STRUCTURES | _LIST_SHARES.keys()
 
 
 def is_prose(block: Block) -> bool:
@@ -107,7 +108,8 @@ class Mending:
         """A table or list is whole or absent. Code and notes in the content's box belong to it."""
         kept, sizes, home = self._kept, self._sizes, self._home()
         first, last = np.flatnonzero(kept)[[0, -1]]
-        for box in self._boxes:
+        notes = {names for names in {box.names for box in self._boxes} if _NOTE.search(names)}
+        for box in [box for box in self._boxes if box.tag in _WHOLES or box.names in notes]:
             start, end = box.start, box.end
             at_home = home.start <= start < end <= home.end and box is not home
             if box.tag in _STRUCTURES and start < end:
@@ -117,10 +119,12 @@ class Mending:
                     or (amid and not box.section)
                     or (at_home and box.tag == "pre")
                 )
-            elif at_home and box.names and _NOTE.search(box.names):
+            elif at_home and box.names in notes:
                 kept[start:end] = True
             elif box.tag in _LIST_SHARES and end - start < _LONG_LIST_BLOCKS:
-                kept[start:end] |= kept[start:end].sum() >= (end - start) * _LIST_SHARES[box.tag]
+                kept[start:end] |= (
+                    np.count_nonzero(kept[start:end]) >= (end - start) * _LIST_SHARES[box.tag]
+                )
 
     def _home(self) -> Box:
         """The smallest box that holds nearly all that is kept."""
