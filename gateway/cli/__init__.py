@@ -1,5 +1,6 @@
 """The `egressgate` command. Each command imports what it needs when it runs, to start quickly."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -48,6 +49,8 @@ app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale
     try:
         app()
     except Failure as error:

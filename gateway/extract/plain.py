@@ -15,6 +15,7 @@ from gateway.extract.web.markdown import protect_prose, to_markdown
 _MARKDOWN_TITLE = re.compile(r"\s*# +(.{1,300})")
 # An escaped backslash first, so that the `u` after one is left alone.
 _ESCAPED_LETTERS = re.compile(r"\\\\|(?:\\u(?!00[0-9a])[0-9a-f]{4})+", re.IGNORECASE)
+_EXCEL_HINT = re.compile(r"\Asep=.\r?\n")
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 50
 _SAMPLE_CHARACTERS = 65_536
@@ -47,6 +48,7 @@ def _preformatted(text: str, options: Options) -> str:
 
 def read_csv(text: str, options: Options) -> Document | None:
     """None if it is no table. Lines above the header, such as a title, come before the table."""
+    text = _EXCEL_HINT.sub("", text)
     delimiter = max(_DELIMITERS, key=lambda each: _usual_width(_sample(text, each)))
     rows_alike, width = _usual_width(_sample(text, delimiter))
     if not rows_alike:
@@ -59,6 +61,8 @@ def read_csv(text: str, options: Options) -> Document | None:
             if truncated := size > 2 * (options.max_characters or len(text)) + 1000:
                 break
             if any(cells := [cell.strip() for cell in row]):
+                while not cells[-1]:
+                    cells.pop()
                 lines.append(cells)
                 size += sum(map(len, cells))
     except csv.Error:

@@ -93,6 +93,7 @@ TABLE = "| Port | Note |\n| --- | --- |\n| Leith | a, b; c\\|d<br>e |\n| Oban | 
     ("body", "above"),
     [
         ('Port,Note\nLeith,"a, b; c|d\ne"\nOban,\n', ""),
+        ('sep=;\nPort;Note;\nLeith;"a, b; c|d\ne";\nOban;;\n', ""),
         ('\ufeffPort; Note\r\n\r\nLeith;"a, b; c|d\ne"\r\nOban\r\n;\r\n', ""),
         ('Tides, by port\nPort\tNote\nLeith\t"a, b; c|d\ne"\nOban\t', "Tides, by port\n\n"),
     ],

@@ -164,6 +164,8 @@ def test_extract_reads_files_in_order_and_names_those_it_cannot(gateway):
         "missing.pdf: CRAWL_NOT_FOUND: No such file"
         in gateway.run("extract", "missing.pdf", status=1).stderr
     )
+    in_ascii = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert gateway.run("extract", "-", stdin="Zoë", env=in_ascii).stdout == "Zoë\n"
     assert "either" in gateway.run("extract", status=2).stderr
 
 
