@@ -15,10 +15,12 @@ from gateway.accounts.roster import Roster, limits_of
 from gateway.audit.trail import Trail
 from gateway.errors import SettingsError
 from gateway.pages.reader import Reader
+from gateway.pages.renderer import Renderer
 from gateway.pages.workers import Workers
 from gateway.settings import Settings
 from gateway.settings.model import NetworkSettings
 from gateway.settings.policies import build_policies, own_listeners, upstream_url
+from gateway.settings.values import control_endpoint
 from gateway.store.database import open_database
 from policy.net.client import GuardedClient
 from policy.net.dialler import Dialler
@@ -88,7 +90,8 @@ class Core:
         self.recorder = trail.recorder
         self.keys, self.directory = KeyStore(engine), Directory()
         self.client, self.workers = GuardedClient(guard), Workers(settings.extract)
-        self.reader = Reader(self.client, self.workers, settings.fetch)
+        self.renderer = Renderer(settings, guard, own, self.workers)
+        self.reader = Reader(self.client, self.workers, self.renderer, settings.fetch)
         self._configured: dict[bytes, Identity] = {}
         self._key_revision: int | None = None
         self._changing = asyncio.Lock()
@@ -119,6 +122,16 @@ class Core:
                 self._admit(self._usable(await self.keys.active()))
                 self._key_revision = revision
 
+    async def protect_chrome(self) -> None:
+        """Learn the addresses of a remote Chrome, so that no other name leads a client to it."""
+        network, cdp_url = self.settings.network, self.settings.browser.cdp_url
+        if cdp_url:
+            resolver = DnsResolver(network.dns_servers, search=True)
+            try:
+                await self.own.protect(control_endpoint(cdp_url), resolver)
+            finally:
+                await resolver.close()
+
     def _usable(self, keys: Sequence[StoredKey]) -> dict[bytes, Identity]:
         usable = {}
         for key in keys:
@@ -135,7 +148,7 @@ class Core:
 
     def _adopt(self, settings: Settings) -> None:
         if settings.fetch != self.settings.fetch:
-            self.reader = Reader(self.client, self.workers, settings.fetch)
+            self.reader = Reader(self.client, self.workers, self.renderer, settings.fetch)
         self.settings = settings
         limits, capacity = limits_of(settings.limits), connection_capacity()
         self.guard.set_limits(
@@ -166,4 +179,6 @@ async def open_core(settings: Settings) -> AsyncIterator[Core]:
         core = Core(settings, roster, own, engine, trail, guard)
         stack.push_async_callback(core.workers.aclose)
         stack.push_async_callback(core.client.aclose)
+        stack.push_async_callback(core.renderer.aclose)
+        await core.protect_chrome()
         yield core

@@ -37,7 +37,7 @@ class Document(NamedTuple):
     """How much text was left out because a reader could not see it."""
     image: str | None = None
     favicon: str | None = None
-    kind: Literal["page", "embedded", "shell", "blocked"] = "page"
+    kind: Literal["page", "embedded", "rendered", "shell", "blocked"] = "page"
     """`embedded` text came from the page's data. A `shell` needs its scripts run to show any."""
     links: Sequence[tuple[str, str]] = ()
     images: Sequence[tuple[str, str]] = ()

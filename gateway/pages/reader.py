@@ -1,15 +1,18 @@
 """Reads one URL for one caller, and names each way in which that can fail."""
 
+import contextlib
 import re
+import time
 from typing import NamedTuple
 
 from gateway.extract.document import Document, Options, Source
-from gateway.pages.errors import PageError
+from gateway.pages.errors import PageError, ScriptShell
 from gateway.pages.fairness import FairSlots
+from gateway.pages.renderer import Renderer
 from gateway.pages.workers import Workers
 from gateway.settings.model import FetchSettings
 from policy import Reason
-from policy.net.client import Bounds, GuardedClient, Response
+from policy.net.client import Bounds, GuardedClient
 from policy.net.errors import EgressError, Refused
 from policy.net.identity import Caller
 
@@ -32,8 +35,10 @@ class Page(NamedTuple):
 
 
 class Reader:
-    def __init__(self, client: GuardedClient, workers: Workers, settings: FetchSettings) -> None:
-        self._client, self._workers = client, workers
+    def __init__(
+        self, client: GuardedClient, workers: Workers, renderer: Renderer, settings: FetchSettings
+    ) -> None:
+        self._client, self._workers, self._renderer = client, workers, renderer
         self._headers = {"User-Agent": settings.user_agent, "Accept": _ACCEPT}
         self._bounds = Bounds(settings.timeout_seconds, settings.max_bytes, settings.max_redirects)
         self._slots = FairSlots(settings.concurrency, reserved=settings.concurrency // 8)
@@ -44,33 +49,39 @@ class Reader:
         """The caller may shorten the fetch's deadline. Raises `PageError`."""
         if _BARE_HOST.match(url):
             url = f"https://{url.strip()}"
-        # The slot is held until the body has been read, which bounds the bodies in memory.
-        async with self._slots.slot(caller.identity.name):
-            response = await self._fetch(url, caller, timeout_seconds)
-            content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore")
-            source = Source(response.body, str(response.url), content_type.decode())
-            try:
-                return Page(
-                    source.url, await self._workers.extract(source, options, caller.identity.name)
-                )
-            except PageError as error:
-                error.status = response.status
-                raise
-
-    async def _fetch(self, url: str, caller: Caller, timeout_seconds: float | None) -> Response:
         bounds = self._bounds
         if timeout_seconds and timeout_seconds < bounds.timeout_seconds:
             bounds = bounds._replace(timeout_seconds=timeout_seconds)
+        # The slot is held until the body has been read, which bounds the bodies in memory.
+        async with self._slots.slot(caller.identity.name):
+            try:
+                return await self._read(url, caller, options, bounds)
+            except EgressError as error:
+                hurried = error.reason is Reason.TIMEOUT and bounds is not self._bounds
+                tag = "CRAWL_LIVECRAWL_TIMEOUT" if hurried else _tag(error)
+                raise PageError(tag, str(error), reason=error.reason) from error
+
+    async def _read(self, url: str, caller: Caller, options: Options, bounds: Bounds) -> Page:
+        ends = time.monotonic() + bounds.timeout_seconds
+        response = await self._client.fetch(url, caller, headers=self._headers, bounds=bounds)
+        if not 200 <= response.status < 300:
+            raise PageError.for_status(response.status)
+        content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore")
+        source = Source(response.body, str(response.url), content_type.decode())
         try:
-            response = await self._client.fetch(url, caller, headers=self._headers, bounds=bounds)
-        except EgressError as error:
-            hurried = error.reason is Reason.TIMEOUT and bounds is not self._bounds
-            tag = "CRAWL_LIVECRAWL_TIMEOUT" if hurried else _tag(error)
-            raise PageError(tag, str(error), reason=error.reason) from error
-        if not 200 <= (status := response.status) < 300:
-            tag = "CRAWL_NOT_FOUND" if status == 404 else f"CRAWL_HTTP_{status}"
-            raise PageError(tag, f"The site answered with status {status}.", status=status)
-        return response
+            with contextlib.suppress(ScriptShell):
+                return Page(
+                    source.url, await self._workers.extract(source, options, caller.identity.name)
+                )
+            left = bounds._replace(
+                timeout_seconds=ends - time.monotonic(),
+                max_redirects=bounds.max_redirects + 1 - len(response.hops),
+            )
+            fragment = url.strip().partition("#")[2]  # an app may route by it
+            return Page(*await self._renderer.read(response.url, fragment, caller, options, left))
+        except PageError as error:
+            error.status = error.status or response.status
+            raise
 
 
 def _tag(error: EgressError) -> str:

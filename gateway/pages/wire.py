@@ -13,6 +13,7 @@ def describe(document: Document) -> dict[str, Any]:
         "favicon": document.favicon,
         "truncated": document.truncated,
         "embedded": document.kind == "embedded",
+        "rendered": document.kind == "rendered",
     }
     return {
         "title": document.title,

@@ -21,6 +21,7 @@ def start_chores(core: Core) -> list[asyncio.Task[None]]:
         "counting refusals": (5, trail.recorder.tend),
         "indexing the journal": (1, trail.index.catch_up),
         "logging a checkpoint": (core.settings.audit.checkpoint_seconds, trail.log_checkpoint),
+        "looking up the remote Chrome": (30, core.protect_chrome),
         "applying retention": (3600, trail.apply_retention),
     }
     return [asyncio.create_task(_repeat(name, *entry)) for name, entry in schedule.items()]

@@ -15,17 +15,17 @@ from gateway.api.app import admin_app, api_app
 from gateway.api.listener import Listener
 from gateway.core import Core, open_core, read_roster
 from gateway.errors import SettingsError
+from gateway.listening import bind, load_certificate, new_tls_context, raise_descriptor_limit
 from gateway.server.chores import start_chores
 from gateway.server.first_keys import make_first_keys
-from gateway.server.ports import bind, load_certificate, new_tls_context, raise_descriptor_limit
 from gateway.settings import Settings
 from gateway.settings.load import SettingsSource
 from gateway.settings.values import Listen
-from policy.proxy import Proxy, Timeouts
+from policy.proxy import Proxy, Timeouts, by_key
 
 log = structlog.get_logger()
 
-_FIXED_AT_START = ("server", "network", "extract", "audit")
+_FIXED_AT_START = ("server", "network", "extract", "browser", "audit")
 
 
 async def serve(config: Path | None) -> None:
@@ -59,7 +59,9 @@ async def serve(config: Path | None) -> None:
 class Server:
     def __init__(self, core: Core, tls: ssl.SSLContext | None) -> None:
         self._core, self._tls = core, tls
-        self._proxy = Proxy(core.guard, core.directory.authenticate, _timeouts(core.settings))
+        self._proxy = Proxy(
+            core.guard, by_key(core.directory.authenticate), _timeouts(core.settings)
+        )
         self._listeners: list[Listener] = []
 
     async def start(self) -> None:

@@ -19,6 +19,8 @@ _PREFIX = "EGRESSGATE_"
 _HELIX_NAMES = {
     "SEARCH_FETCH_ALLOW_PRIVATE_NETWORKS": "policies.default.allow_private_networks",
     "SEARCH_FETCH_CONCURRENCY": "fetch.concurrency",
+    "SEARCH_BROWSER_PROXY_LISTEN_ADDR": "browser.proxy_listen",
+    "SEARCH_BROWSER_PROXY_URL": "browser.proxy_url",
 }
 _MAX_PROBLEMS_SHOWN = 20
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gateway import __version__
 from gateway.settings.values import (
+    CdpUrl,
     Count,
     DnsServer,
     FilePath,
@@ -16,6 +17,7 @@ from gateway.settings.values import (
     ListenAddress,
     Name,
     Nat64Prefix,
+    PlainProxyUrl,
     Ports,
     ProxyUrl,
     RuleText,
@@ -124,6 +126,26 @@ class ExtractSettings(Section):
     max_memory_bytes: Annotated[int, Field(ge=256 * _MIB, le=2**62)] = 2048 * _MIB
 
 
+class BrowserSettings(Section):
+    enabled: bool = True
+    executable: str | None = None
+    cdp_url: CdpUrl | None = None
+    proxy_listen: ListenAddress = Listen(_LOOPBACK, 0)
+    proxy_url: PlainProxyUrl | None = None
+    concurrency: Count = 4
+    warm_contexts: Annotated[int, Field(ge=0, le=64)] = 2
+    timeout_seconds: Seconds = 20
+    max_connections: Count = 500
+
+    @model_validator(mode="after")
+    def _chrome_can_find_the_proxy(self) -> Self:
+        if self.proxy_url and not self.proxy_listen.port:
+            raise ValueError("proxy_url needs a fixed port in proxy_listen")
+        if not self.proxy_url and self.proxy_listen.address.text in ("0.0.0.0", "::"):  # noqa: S104
+            raise ValueError("with proxy_listen on every address, proxy_url must say which to use")
+        return self
+
+
 class AuditSettings(Section):
     key: SecretReference | None = None
     retention_days: Annotated[float, Field(gt=0, le=36_500)] = 90
@@ -143,6 +165,7 @@ class Settings(Section):
     proxy: ProxySettings = Field(default_factory=ProxySettings)
     fetch: FetchSettings = Field(default_factory=FetchSettings)
     extract: ExtractSettings = Field(default_factory=ExtractSettings)
+    browser: BrowserSettings = Field(default_factory=BrowserSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gateway.errors import SettingsError
 from gateway.settings.model import NetworkSettings, PolicySettings, Settings
-from gateway.settings.values import Secret, read_text
+from gateway.settings.values import Secret, control_endpoint, read_text
 from policy import InvalidRule, Policy, Rule, Surroundings, Url, parse_rule_list
 from policy.net.own import OwnEndpoints
 from policy.net.upstream import parse_upstream_url
@@ -15,6 +15,9 @@ def own_listeners(settings: Settings) -> OwnEndpoints:
     own = OwnEndpoints()
     own.add(settings.server.proxy.endpoint)
     own.add(settings.server.admin.endpoint)
+    own.add(settings.browser.proxy_listen.endpoint)
+    if settings.browser.cdp_url:
+        own.add(control_endpoint(settings.browser.cdp_url))
     return own
 
 

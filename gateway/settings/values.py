@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from gateway.errors import SettingsError
-from policy import Address, Destination, Rule
+from policy import Address, Destination, Rule, Url
 from policy.surroundings import parse_nat64_prefix
 
 T = TypeVar("T")
@@ -79,6 +79,7 @@ class Listen(NamedTuple):
 
 def _listen(value: object) -> Listen:
     host, _, port = _text(value).rpartition(":")
+    host = host or "0.0.0.0" * _text(value).startswith(":")  # noqa: S104 - as Go writes it
     if not (host and port.isascii() and port.isdigit() and int(port[:6]) < 65536):
         raise ValueError('write it as ADDRESS:PORT, such as "127.0.0.1:8080" or "[::]:8080"')
     return Listen(
@@ -98,6 +99,22 @@ def _dns_server(value: object) -> str:
 def _nat64_prefix(text: str) -> str:
     parse_nat64_prefix(text)
     return text
+
+
+def control_endpoint(cdp_url: str) -> Destination:
+    return Url.parse(re.sub("^ws", "http", cdp_url)).destination
+
+
+def _cdp_url(text: str) -> str:
+    control_endpoint(text)
+    return text
+
+
+def _plain_proxy_url(text: str) -> str:
+    url = Url.parse(text)
+    if url.scheme != "http" or url.userinfo or url.target != "/":
+        raise ValueError("write it as http://HOST:PORT")
+    return f"http://{url.destination}"
 
 
 def check_name(name: str) -> str:
@@ -137,6 +154,8 @@ ProxyUrl = Annotated[Secret | str, PlainValidator(_proxy_url)]
 ListenAddress = Annotated[Listen, PlainValidator(_listen)]
 DnsServer = Annotated[str, PlainValidator(_dns_server)]
 Nat64Prefix = Annotated[str, AfterValidator(_nat64_prefix)]
+CdpUrl = Annotated[str, AfterValidator(_cdp_url)]
+PlainProxyUrl = Annotated[str, AfterValidator(_plain_proxy_url)]
 RuleText = Annotated[Rule, PlainValidator(lambda value: Rule.parse(_text(value)))]
 Ports = Annotated[tuple[int, ...] | Literal["any"], PlainValidator(_ports)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]

@@ -72,7 +72,7 @@ class Guard:
     def review(self) -> None:
         """Judge everything that is open again, after a key or a policy has changed."""
         for passage in [passage for passage in self._open if passage.cleared]:
-            passage.meter.set_limits(passage.caller.identity.limits)
+            self._meter(passage.caller.identity)  # takes on any new limits
             if passage.holder and (refusal := self._second_thoughts(passage)):
                 self.stop(passage, refusal)
 
@@ -85,6 +85,11 @@ class Guard:
         meter = self._meter(identity)
         if meter.open >= self.client_share:
             return Decision.refusal(Reason.TOO_MANY_CONNECTIONS)
+        if errand := passage.caller.errand:
+            meter = errand.meter(meter)
+            errand.connections_left -= 1
+            if errand.connections_left < 0:
+                return Decision.refusal(Reason.TOO_MANY_CONNECTIONS)
         passage.started = time.monotonic()
         if limit := meter.enter(passage.started):
             return Decision.refusal(limit)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from policy import Policy
+from policy.net.errand import Errand
 from policy.net.limits import Limits
 
 
@@ -37,6 +38,7 @@ class Caller(NamedTuple):
     """What the identity must hold for as long as the request lasts."""
     user: str | None = None
     """The caller's own claim about whom it acts for."""
+    errand: Errand | None = None
 
 
 def new_request_id() -> str:

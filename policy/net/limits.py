@@ -69,7 +69,7 @@ class Meter:
             return Reason.TOO_MANY_CONNECTIONS
         if self._requests.refill(limits.requests_per_second, now) < 1:
             return Reason.RATE_LIMITED
-        if limits.bytes_per_day and self._spent_today() >= limits.bytes_per_day:
+        if limits.bytes_per_day and self.spent_today() >= limits.bytes_per_day:
             return Reason.BYTE_QUOTA
         if limits.bytes_per_second and self.bytes_owed_seconds() > _MAX_WAIT_SECONDS:
             return Reason.RATE_LIMITED
@@ -82,13 +82,13 @@ class Meter:
     def leave(self) -> None:
         self.open -= 1
         if self._parent:
-            self._parent.open -= 1
+            self._parent.leave()
 
     def charge(self, size: int) -> float:
         """Count bytes. Returns the seconds to wait before more, infinite past the day's limit."""
         spent = self._parent is not None and self._parent.charge(size) == math.inf
         if quota := self.limits.bytes_per_day:
-            self._spent = self._spent_today() + size
+            self._spent = self.spent_today() + size
             spent |= self._spent > quota
         if rate := self.limits.bytes_per_second:
             self._bytes.level = self._bytes.refill(rate, time.monotonic()) - size
@@ -101,7 +101,7 @@ class Meter:
             wait = max(wait, -self._bytes.refill(rate, time.monotonic()) / rate)
         return wait
 
-    def _spent_today(self) -> int:
+    def spent_today(self) -> int:
         today = int(time.time() // _DAY)
         if today != self._day:
             self._day, self._spent = today, 0

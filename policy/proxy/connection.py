@@ -8,7 +8,7 @@ import socket
 from policy import Decision, Destination, InvalidDestination, Reason, Url
 from policy.destination import DEFAULT_PORTS
 from policy.net.errors import Refused
-from policy.net.identity import Caller, Identity, new_request_id
+from policy.net.identity import Caller, new_request_id
 from policy.net.passage import Passage
 from policy.proxy.exchange import Exchange
 from policy.proxy.heads import Malformed, RequestHead
@@ -143,11 +143,10 @@ class Connection:
         if target.startswith(("/", "*")):
             return self._turn_away(Reason.BAD_REQUEST, _NOT_A_WEB_SERVER)
         credentials = head.own.get(b"proxy-authorization")
-        if not (identity := credentials and self._authenticate(credentials)):
+        if not (caller := credentials and self._authenticate(credentials)):
             reason = Reason.BAD_CREDENTIALS if credentials else Reason.NO_CREDENTIALS
             return self._turn_away(reason, _HOW_TO_LOG_IN, head, rest)
 
-        caller = Caller(identity, new_request_id(), "proxy", "proxy")
         try:
             job = self._job(caller, head, target)
         except InvalidDestination as error:
@@ -156,7 +155,7 @@ class Connection:
             return self._reply(decision, caller.request_id, head, rest)
         return job.start(rest)
 
-    def _authenticate(self, credentials: bytes) -> Identity | None:
+    def _authenticate(self, credentials: bytes) -> Caller | None:
         scheme, _, token = credentials.partition(b" ")
         scheme, name = scheme.lower(), None
         if scheme == b"basic":
@@ -166,8 +165,7 @@ class Connection:
                 return None
         elif scheme != b"bearer":
             return None
-        identity = self._shared.authenticate(token.strip())
-        return identity if identity and name in (None, identity.name.encode()) else None
+        return self._shared.authenticate(name, token.strip())
 
     def _job(self, caller: Caller, head: RequestHead, target: str) -> Tunnel | Exchange:
         if head.method != b"CONNECT":
@@ -187,7 +185,9 @@ class Connection:
     ) -> None:
         request_id = new_request_id()
         self._stop_waiting()
-        self._shared.guard.recorder.turned_away("proxy", reason, request_id, self._peer)
+        shared = self._shared
+        if not (shared.expects_challenges and reason is Reason.NO_CREDENTIALS):
+            shared.guard.recorder.turned_away(shared.via, reason, request_id, self._peer)
         self._reply(Decision.refusal(reason, remedy=remedy), request_id, head, rest)
 
     def _reply(

@@ -52,6 +52,8 @@ class Job:
 
     def start(self, early: bytes) -> None:
         self.shared.busy.add(self)
+        if errand := self.passage.caller.errand:
+            errand.under_way.add(self)
         self.held = early
         self.client.owner = self
         self.client.read_into(self.hold)
@@ -103,6 +105,8 @@ class Job:
         return self not in self.shared.busy
 
     def stopped(self, error: EgressError) -> None:
+        if errand := self.passage.caller.errand:
+            errand.errors[self.passage.destination] = error
         self.end(error.reason)
         keep_alive = False
         if self.request:
@@ -119,6 +123,8 @@ class Job:
 
     def end(self, failure: Reason | None = None, *, close_origin: bool = True) -> None:
         self.shared.busy.discard(self)
+        if errand := self.passage.caller.errand:
+            errand.under_way.discard(self)
         if self._dial:
             self._dial.cancel()
             self._dial = None

@@ -35,8 +35,12 @@ class Proxy:
         guard: Guard,
         authenticate: Authenticate,
         timeouts: Timeouts = Timeouts(),  # noqa: B008
+        *,
+        via: str = "proxy",
+        expects_challenges: bool = False,
     ) -> None:
-        self._shared = Shared(guard, authenticate, timeouts)
+        """With `expects_challenges`, a request with no credentials is routine and not recorded."""
+        self._shared = Shared(guard, authenticate, timeouts, via, expects_challenges)
         self._capacity = connection_capacity()
         self._listeners: list[socket.socket] = []
         self._loop = asyncio.get_running_loop()

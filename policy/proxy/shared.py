@@ -6,12 +6,24 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from policy.net.guard import Guard
-from policy.net.identity import Identity
+from policy.net.identity import Caller, Identity, new_request_id
 from policy.proxy.pipes import Pipes
 from policy.proxy.pool import OriginPool
 
-Authenticate = Callable[[bytes], Identity | None]
-"""Finds the identity that holds a key."""
+Authenticate = Callable[[bytes | None, bytes], Caller | None]
+"""From the name, if one was sent, and the key, who is calling."""
+
+
+def by_key(find: Callable[[bytes], Identity | None]) -> Authenticate:
+    """For clients with keys of their own: each request is one of its own too."""
+
+    def authenticate(name: bytes | None, key: bytes) -> Caller | None:
+        identity = find(key)
+        if identity and name in (None, identity.name.encode()):
+            return Caller(identity, new_request_id(), "proxy", "proxy")
+        return None
+
+    return authenticate
 
 
 class Timeouts(NamedTuple):
@@ -30,7 +42,15 @@ class Timed(Protocol):
 
 
 class Shared:
-    def __init__(self, guard: Guard, authenticate: Authenticate, timeouts: Timeouts) -> None:
+    def __init__(
+        self,
+        guard: Guard,
+        authenticate: Authenticate,
+        timeouts: Timeouts,
+        via: str,
+        expects_challenges: bool,
+    ) -> None:
+        self.via, self.expects_challenges = via, expects_challenges
         self.guard, self.authenticate, self.timeouts = guard, authenticate, timeouts
         self.reactor = guard.dialler.reactor
         self.pipes, self.pool = Pipes(), OriginPool()

@@ -88,7 +88,7 @@ def archive_bomb():
 def test_each_kind_of_non_page_has_a_clear_status(gateway, hosts):
     site = hosts.site()
     bodies = {
-        b'<div id="root"></div><script src="a.js"></script>': ("SOURCE_NOT_AVAILABLE", "scripts"),
+        b'<div id="root"></div><script src="a.js"></script>': ("SOURCE_NOT_AVAILABLE", "browser"),
         b"<title>Just a moment...</title><p>Checking your browser": (
             "SOURCE_NOT_AVAILABLE",
             "challenge",
@@ -102,7 +102,7 @@ def test_each_kind_of_non_page_has_a_clear_status(gateway, hosts):
     site.pages |= {f"/{n}": reply(body) for n, body in enumerate(bodies)}
     site.pages["/deep"] = reply(b"<div>" * 3000 + b"Deep but honest.")
     urls = [f"http://{site.authority}/{path}" for path in (*range(len(bodies)), "deep")]
-    body = gateway.allow(site).start().contents(*urls)
+    body = gateway.allow(site).configure(browser={"enabled": False}).start().contents(*urls)
     for status, (tag, words) in zip(body["statuses"], bodies.values(), strict=False):
         assert status["error"]["tag"] == tag
         assert words in status["error"]["message"]

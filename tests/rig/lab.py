@@ -14,7 +14,7 @@ from policy.net.identity import Caller, Identity, new_request_id
 from policy.net.own import OwnEndpoints
 from policy.net.reactor import new_reactor
 from policy.net.upstream import Upstream, parse_upstream_url
-from policy.proxy import Proxy, Timeouts
+from policy.proxy import Proxy, Timeouts, by_key
 from tests.rig.fakes import FakeDialler, FakeRecorder, FakeResolver
 from tests.rig.wire import KEY, Wire
 
@@ -39,7 +39,7 @@ class Lab:
         dialler = Dialler(self.reactor, connect=self.dialler, ca_file=self.authority.path)
         self.guard = Guard(self.resolver, dialler, self.recorder)
         self.client = GuardedClient(self.guard)
-        self.proxy = Proxy(self.guard, self.keys.get)
+        self.proxy = Proxy(self.guard, by_key(self.keys.get))
         self.port = self.listen()
 
     def listen(self, tls=None):

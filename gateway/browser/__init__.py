@@ -1,0 +1,1 @@
+"""Renders script shells in Chrome, whose only way out is the proxy."""
