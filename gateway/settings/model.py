@@ -27,6 +27,7 @@ from gateway.settings.values import (
     Word,
 )
 from policy import Address
+from policy.net.limits import Timeouts
 
 _MIB = 1024 * 1024
 _LOOPBACK = Address.parse("127.0.0.1")
@@ -102,12 +103,15 @@ class ClientSettings(Section):
     limits: ClientLimits = Field(default_factory=ClientLimits)
 
 
+_TIMEOUTS = Timeouts()
+
+
 class ProxySettings(Section):
-    head_timeout_seconds: Seconds = 15
-    connect_timeout_seconds: Seconds = 15
-    keep_alive_timeout_seconds: Seconds = 60
-    idle_timeout_seconds: Seconds = 3600
-    half_closed_timeout_seconds: Seconds = 300
+    head_timeout_seconds: Seconds = _TIMEOUTS.head_timeout_seconds
+    connect_timeout_seconds: Seconds = _TIMEOUTS.connect_timeout_seconds
+    keep_alive_timeout_seconds: Seconds = _TIMEOUTS.keep_alive_timeout_seconds
+    idle_timeout_seconds: Seconds = _TIMEOUTS.idle_timeout_seconds
+    half_closed_timeout_seconds: Seconds = _TIMEOUTS.half_closed_timeout_seconds
 
 
 class FetchSettings(Section):

@@ -34,6 +34,16 @@ class _Bucket:
         return self.level
 
 
+class Timeouts(NamedTuple):
+    """The proxy's, kept here so that settings can be read without importing it."""
+
+    head_timeout_seconds: float = 15
+    connect_timeout_seconds: float = 15
+    keep_alive_timeout_seconds: float = 60
+    idle_timeout_seconds: float = 3600
+    half_closed_timeout_seconds: float = 300
+
+
 class Meter:
     """What one client has in use. Everything is also counted against the parent, for all."""
 

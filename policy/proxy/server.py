@@ -10,9 +10,10 @@ import time
 from functools import partial
 
 from policy.net.guard import Guard
+from policy.net.limits import Timeouts
 from policy.net.reactor import READ
 from policy.proxy.connection import Connection
-from policy.proxy.shared import Authenticate, Shared, Timeouts
+from policy.proxy.shared import Authenticate, Shared
 
 _TICK_SECONDS = 0.5
 _ACCEPTS_EACH_TURN = 64

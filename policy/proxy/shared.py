@@ -3,10 +3,11 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from policy.net.guard import Guard
 from policy.net.identity import Caller, Identity, new_request_id
+from policy.net.limits import Timeouts
 from policy.proxy.pipes import Pipes
 from policy.proxy.pool import OriginPool
 
@@ -24,14 +25,6 @@ def by_key(find: Callable[[bytes], Identity | None]) -> Authenticate:
         return None
 
     return authenticate
-
-
-class Timeouts(NamedTuple):
-    head_timeout_seconds: float = 15
-    connect_timeout_seconds: float = 15
-    keep_alive_timeout_seconds: float = 60
-    idle_timeout_seconds: float = 3600
-    half_closed_timeout_seconds: float = 300
 
 
 class Timed(Protocol):
