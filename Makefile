@@ -20,7 +20,7 @@ lint: $(TEST_ENV)/installed
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header
 requirements:
 	$(COMPILE) $(ARGS) pyproject.toml --group build -o requirements.txt
-	$(COMPILE) $(ARGS) pyproject.toml --group build --group dev -c requirements.txt -o requirements-dev.txt
+	$(COMPILE) $(ARGS) pyproject.toml --all-extras --group build --group dev -c requirements.txt -o requirements-dev.txt
 
 $(SERVE_ENV)/installed: requirements.txt pyproject.toml
 $(TEST_ENV)/installed: requirements-dev.txt pyproject.toml

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([a-z]*)")
 _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
@@ -11,6 +12,19 @@ def stamp(moment: datetime | None = None) -> str:
     """UTC with a fixed width, so that text order is time order."""
     moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_http_date(text: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def seconds_until(http_date: str) -> float | None:
+    moment = parse_http_date(http_date)
+    return max((moment - datetime.now(UTC)).total_seconds(), 0) if moment else None
 
 
 def parse_span(text: str) -> timedelta:

@@ -13,7 +13,7 @@ from policy.rules import EVERYTHING, InvalidRule, Rule, RuleSet, pick
 from policy.surroundings import Surroundings
 
 _LOOPBACK = (Address.parse("127.0.0.1"), Address.parse("::1"))
-_PLAIN_SURROUNDINGS = Surroundings()
+PLAIN_SURROUNDINGS = Surroundings()
 _NEVER = {
     Scope.METADATA: Decision.refusal(Reason.METADATA),
     Scope.LINK_LOCAL: Decision.refusal(Reason.LINK_LOCAL),
@@ -31,6 +31,9 @@ _PLACEHOLDER_ANSWER = Decision.refusal(
 class Policy:
     """Who may be reached. Immutable, and pure: the caller does any lookup."""
 
+    stays_near = False
+    """Whether its traffic is kept to this machine or network, and so from any upstream proxy."""
+
     def __init__(
         self,
         name: str = "default",
@@ -42,7 +45,7 @@ class Policy:
         ports: Iterable[int] | Literal["any"] = (80, 443),
         mode: Literal["enforce", "report"] = "enforce",
         non_tls: Iterable[Rule | str] = (),
-        surroundings: Surroundings = _PLAIN_SURROUNDINGS,
+        surroundings: Surroundings = PLAIN_SURROUNDINGS,
     ) -> None:
         if any(isinstance(rules, str) for rules in (allow, deny, allow_private, non_tls)):
             raise TypeError("rules are given as a list, even when there is one")

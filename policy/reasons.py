@@ -26,6 +26,7 @@ class Reason(StrEnum):
     HOST_NOT_ALLOWED = "host_not_allowed", "the host is not on the allow list"
     PORT_NOT_ALLOWED = "port_not_allowed", "the port is not allowed for this host"
     PRIVATE_ADDRESS = "private_address", "it is on a private network"
+    TOO_FAR = "too_far", "what would be sent may not travel as far as its address"
     TLS_REQUIRED = "tls_required", "the tunnel did not start with a valid TLS ClientHello"
     NAME_MISMATCH = "name_mismatch", "the traffic in the tunnel does not name the tunnel's host"
 

@@ -10,7 +10,8 @@ from gateway.api.contents_request import MAX_URLS, ContentsRequest, TextOptions
 from gateway.core import open_core, open_guard
 from gateway.errors import Failure, SettingsError
 from gateway.settings import Settings
-from policy import Destination, InvalidDestination, InvalidRule, Policy, Url
+from policy import InvalidDestination, Url
+from policy.grant import EndpointGrant
 from policy.net.client import Bounds, GuardedClient
 from policy.net.errors import EgressError
 from policy.net.identity import Caller, Identity, new_request_id
@@ -54,7 +55,9 @@ async def _post(settings: Settings, server: str, key: str, body: Json) -> Any:
         url = Url.parse(f"{server.strip().rstrip('/')}/contents")
     except InvalidDestination as error:
         raise SettingsError(f"EGRESSGATE_URL: {error}") from None
-    caller = Caller(Identity("local", _only(url.destination)), new_request_id(), "cli")
+    caller = Caller(
+        Identity("local", EndpointGrant("server", url.destination)), new_request_id(), "cli"
+    )
     # That server judges and records the pages; this call is only how we reach it.
     network = settings.network.model_copy(update={"upstream_proxy": None})
     async with (
@@ -79,11 +82,3 @@ async def _post(settings: Settings, server: str, key: str, body: Json) -> Any:
     if "error" in reply:
         raise Failure(f"{url} answered {response.status}: {reply['error']}")
     return reply
-
-
-def _only(server: Destination) -> Policy:
-    """A policy that opens one endpoint, public or private."""
-    try:
-        return Policy("server", allow=[str(server)], allow_private=[str(server)])
-    except InvalidRule:
-        return Policy("server", allow_private=[str(server)])

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from gateway import __version__
 from gateway.settings.values import (
@@ -12,6 +12,7 @@ from gateway.settings.values import (
     Count,
     DnsServer,
     FilePath,
+    HeaderText,
     Items,
     Listen,
     ListenAddress,
@@ -24,6 +25,7 @@ from gateway.settings.values import (
     Scope,
     Seconds,
     SecretReference,
+    Section,
     Word,
 )
 from policy import Address
@@ -35,10 +37,6 @@ _LOOPBACK = Address.parse("127.0.0.1")
 
 def user_settings_folder() -> Path:
     return platformdirs.user_config_path("egressgate")
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class ServerSettings(Section):
@@ -119,9 +117,7 @@ class FetchSettings(Section):
     max_bytes: Count = 20 * _MIB
     max_redirects: Annotated[int, Field(ge=0, le=100)] = 10
     concurrency: Count = 64
-    user_agent: Annotated[str, Field(pattern=r"^[ -~]+$")] = (
-        f"Mozilla/5.0 (compatible; egressgate/{__version__})"
-    )
+    user_agent: HeaderText = f"Mozilla/5.0 (compatible; egressgate/{__version__})"
 
 
 class ExtractSettings(Section):

@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+)
 
 from gateway.errors import SettingsError
 from policy import Address, Destination, Rule, Url
@@ -13,6 +21,10 @@ from policy.surroundings import parse_nat64_prefix
 
 T = TypeVar("T")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def _text(value: object) -> str:
@@ -158,5 +170,6 @@ CdpUrl = Annotated[str, AfterValidator(_cdp_url)]
 PlainProxyUrl = Annotated[str, AfterValidator(_plain_proxy_url)]
 RuleText = Annotated[Rule, PlainValidator(lambda value: Rule.parse(_text(value)))]
 Ports = Annotated[tuple[int, ...] | Literal["any"], PlainValidator(_ports)]
+HeaderText = Annotated[str, Field(pattern=r"^[ -~]+$")]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 Count = Annotated[int, Field(gt=0, le=2**62)]

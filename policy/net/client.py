@@ -2,7 +2,7 @@
 
 import asyncio
 import string
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -42,10 +42,24 @@ class Response(NamedTuple):
     headers: CIMultiDictProxy[str]
     body: bytes
     hops: tuple[Visit, ...]
+    redirect_headers: tuple[CIMultiDictProxy[str], ...] = ()
+    streamed: bool = False
+    """The body was passed on as it came, and is not here."""
 
     @property
     def url(self) -> Url:
         return self.hops[-1].url
+
+
+BeforeHop = Callable[[Url], Awaitable[Mapping[str, str]]]
+Receiver = Callable[[bytes], Awaitable[None]]
+
+
+class _ReceiverFailed(Exception):
+    """Carries the caller's own error past the translation of the far side's."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
 
 
 class GuardedClient:
@@ -80,8 +94,13 @@ class GuardedClient:
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
         bounds: Bounds = Bounds(),  # noqa: B008
+        before_hop: BeforeHop | None = None,
+        events: Receiver | None = None,
     ) -> Response:
         """GET a URL and follow its redirects or, given a body, POST it and follow none.
+
+        `before_hop` may hold a hop back, and gives headers for that hop alone. `events` is given
+        the body of a successful `text/event-stream` reply as it arrives.
 
         Raises `Refused` or `Unreachable`. Any HTTP status is a response, not an error.
         """
@@ -92,14 +111,18 @@ class GuardedClient:
             carried.popall(name, None)
         cookies = _Cookies()
         hops: tuple[Visit, ...] = ()
+        redirect_headers: tuple[CIMultiDictProxy[str], ...] = ()
         while True:
             if target.userinfo:
                 carried["Authorization"] = basic_credentials(target.userinfo)
             sent = cookies.added_to(carried, target)
-            response = await self._hop(target, caller, sent, body, ends, bounds.max_bytes)
+            if before_hop:
+                sent.update(await _by_the_deadline(before_hop, target, ends))
+            response = await self._hop(target, caller, sent, body, ends, bounds.max_bytes, events)
             hops += response.hops
             if body is not None or not _redirects(response.status, response.headers):
-                return response._replace(hops=hops)
+                return response._replace(hops=hops, redirect_headers=redirect_headers)
+            redirect_headers += (response.headers,)
             if len(hops) > bounds.max_redirects:
                 limit = f"the limit is {bounds.max_redirects}"
                 raise Unreachable(Reason.TOO_MANY_REDIRECTS, target.destination, limit)
@@ -129,9 +152,10 @@ class GuardedClient:
         body: bytes | None,
         ends: float,
         max_bytes: int,
+        events: Receiver | None,
     ) -> Response:
         headers["Host"] = url.destination.authority(url.scheme)
-        headers["Accept-Encoding"] = codings.ACCEPT_ENCODING
+        headers["Accept-Encoding"] = "identity" if events else codings.ACCEPT_ENCODING
         deadline = asyncio.timeout_at(ends)
         passage = Passage(caller, url.destination, str(url))
         hop = Hop(self._guard, passage, deadline, max_bytes)
@@ -140,10 +164,12 @@ class GuardedClient:
             async with deadline:
                 self._guard.admit(passage, hop)
                 await hop.cleared.wait()
-                response = await self._exchange(url, passage, headers, body, max_bytes)
+                response = await self._exchange(url, passage, headers, body, max_bytes, events)
             if hop.error is None:
                 return response
             raise hop.error
+        except _ReceiverFailed as failed:
+            raise failed.error from failed.error.__cause__
         except Exception as cause:  # a hostile reply can draw almost any error from aiohttp
             error = hop.error or _translate(cause, url)
             failure = error.reason
@@ -162,6 +188,7 @@ class GuardedClient:
         headers: CIMultiDict[str],
         body: bytes | None,
         max_bytes: int,
+        events: Receiver | None,
     ) -> Response:
         visit = Visit(url, passage.decision.addresses)
         async with self._session.request(
@@ -171,6 +198,9 @@ class GuardedClient:
             data=body,
             allow_redirects=False,
         ) as reply:
+            if events and reply.status == 200 and reply.content_type == "text/event-stream":
+                await _pass_on(reply, events)
+                return Response(reply.status, reply.headers, b"", (visit,), streamed=True)
             try:
                 skip = _redirects(reply.status, reply.headers)
                 content = b"" if skip else await _read_body(reply, max_bytes)
@@ -203,6 +233,23 @@ class _Cookies:
 
 def _redirects(status: int, headers: CIMultiDictProxy[str]) -> bool:
     return status in _REDIRECTS and "Location" in headers
+
+
+async def _by_the_deadline(before_hop: BeforeHop, url: Url, ends: float) -> Mapping[str, str]:
+    try:
+        async with asyncio.timeout_at(ends):
+            return await before_hop(url)
+    except TimeoutError:
+        raise Unreachable(Reason.TIMEOUT, url.destination, "its turn did not come") from None
+
+
+async def _pass_on(reply: aiohttp.ClientResponse, receive: Receiver) -> None:
+    """The hop counts the bytes, and stops a stream that outgrows its bound."""
+    while chunk := await reply.content.readany():
+        try:
+            await receive(chunk)
+        except Exception as error:
+            raise _ReceiverFailed(error) from None
 
 
 async def _read_body(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes:

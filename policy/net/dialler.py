@@ -48,16 +48,16 @@ class Dialler:
     def tls_context(self) -> ssl.SSLContext:
         return sockets.client_tls_context(self._ca_file)
 
-    def hands_over(self, destination: Destination) -> bool:
+    def hands_over(self, passage: Passage) -> bool:
         """Whether the upstream proxy, and not we, will resolve this name."""
-        upstream = self._upstream
-        return bool(upstream and upstream.resolves_names and upstream.carries(destination))
+        upstream = self._upstream_for(passage)
+        return bool(upstream and upstream.resolves_names)
 
     async def open(self, passage: Passage, *, tls: bool = False) -> socket.socket:
         """Connect, or raise `Unreachable`. The caller bounds the time."""
         destination, addresses = passage.destination, _cleared_addresses(passage)
-        if self._upstream and self._upstream.carries(destination):
-            sock = await self._through_upstream(self._upstream, destination, addresses)
+        if upstream := self._upstream_for(passage):
+            sock = await self._through_upstream(upstream, destination, addresses)
         else:
             try:
                 sock = await sockets.race(self.reactor, self._connect, addresses, destination.port)
@@ -84,6 +84,11 @@ class Dialler:
             waiter.connected,
             lambda why: waiter.stopped(Unreachable(Reason.CONNECT_FAILED, destination, why)),
         )
+
+    def _upstream_for(self, passage: Passage) -> Upstream | None:
+        if self._upstream is None or passage.caller.identity.policy.stays_near:
+            return None
+        return self._upstream if self._upstream.carries(passage.destination) else None
 
     async def _through_upstream(
         self, upstream: Upstream, destination: Destination, addresses: tuple[Address, ...]

@@ -39,7 +39,7 @@ class Guard:
         decision = identity.policy.decide(destination)
         if not decision.provisional:
             self._conclude(passage, decision)
-        elif self.dialler.hands_over(destination):
+        elif self.dialler.hands_over(passage):
             self._conclude(passage, decision._replace(provisional=False, unpinned=True))
         elif answers := self._resolver.cached(destination.host):
             self._conclude(passage, identity.policy.decide(destination, answers))

@@ -1,0 +1,1 @@
+"""Language and embedding models, each behind a profile like any other provider."""

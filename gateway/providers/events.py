@@ -1,0 +1,30 @@
+"""Reads server-sent events, as the HTML standard defines them, from bytes cut anywhere."""
+
+import re
+
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+class EventReader:
+    def __init__(self) -> None:
+        self._unended = bytearray()
+        self._data: list[bytes] = []
+        self._after_return = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The data of each event that this chunk completes."""
+        if self._after_return:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_return = chunk.endswith(b"\r")
+        *ended, rest = _LINE_END.split(chunk)
+        events = []
+        for end in ended:
+            line, self._unended = bytes(self._unended) + end, bytearray()
+            name, _, value = line.partition(b":")
+            if name == b"data":
+                self._data.append(value.removeprefix(b" "))
+            elif not line and self._data:
+                events.append(b"\n".join(self._data))
+                self._data = []
+        self._unended += rest
+        return events

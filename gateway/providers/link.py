@@ -1,0 +1,171 @@
+"""An adapter's only way out: calls to its own origin, made and recorded for one caller."""
+
+import asyncio
+import dataclasses
+import math
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import orjson
+
+from gateway import __version__
+from gateway.providers.events import EventReader
+from gateway.providers.faults import Fault, ProviderError, reading_a_reply
+from gateway.providers.profile import Profile
+from gateway.providers.service import Reply
+from gateway.times import seconds_until
+from policy import Reason
+from policy.net.client import Bounds, GuardedClient, Receiver, Response
+from policy.net.errors import EgressError, Refused
+from policy.net.identity import Caller
+
+VIA = "provider"
+
+_MAX_REPLY_BYTES = 64 * 1024 * 1024
+_MAX_WAIT_SECONDS = 2
+_PAUSE_SECONDS = 0.2
+_PASSING_STATUSES = (502, 503)
+
+Fields = Mapping[str, object]
+Headers = Mapping[str, str]
+
+
+class Link:
+    """No redirect is followed. Fields whose value is None are left out of a URL or a form."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        client: GuardedClient,
+        caller: Caller,
+        *,
+        role: str,
+        key: str | None,
+        private: bool = False,
+    ) -> None:
+        self._profile, self._client, self._key = profile, client, key
+        self.base_url = profile.service.base_url(role)
+        grant = profile.grant(role, keyed=key is not None, private=private)
+        identity = dataclasses.replace(caller.identity, policy=grant)
+        self._caller = caller._replace(identity=identity, via=VIA, scope=None)
+        self.patient = True
+        """Whether a short wait and one more try are better than giving up."""
+
+    async def get(
+        self, path: str, parameters: Fields | None = None, *, headers: Headers | None = None
+    ) -> Any:
+        return await self._json(lambda: self.send(path, None, parameters, headers=headers))
+
+    async def post(
+        self, path: str, body: Fields, *, headers: Headers | None = None, repeatable: bool = True
+    ) -> Any:
+        data = orjson.dumps(body)
+        return await self._json(lambda: self.send(path, data, headers=headers), repeatable)
+
+    async def post_form(self, path: str, fields: Fields, *, headers: Headers | None = None) -> Any:
+        headers = {"Content-Type": "application/x-www-form-urlencoded", **(headers or {})}
+        data = _encoded(fields).encode()
+        return await self._json(lambda: self.send(path, data, headers=headers))
+
+    async def events(
+        self, path: str, body: Fields, on_data: Callable[[bytes], Awaitable[None]]
+    ) -> Any:
+        """POST, and pass on each event's data. Returns the reply if it was JSON after all."""
+        reader = EventReader()
+
+        async def receive(chunk: bytes) -> None:
+            for data in reader.feed(chunk):
+                await on_data(data)
+
+        data, headers = orjson.dumps(body), {"Accept": "text/event-stream"}
+        return await self._json(lambda: self.send(path, data, headers=headers, events=receive))
+
+    async def send(
+        self,
+        path: str,
+        body: bytes | None,
+        parameters: Fields | None = None,
+        *,
+        headers: Headers | None = None,
+        events: Receiver | None = None,
+    ) -> Response:
+        """One call, whose reply is returned whatever its status."""
+        service, settings = self._profile.service, self._profile.settings
+        sent = {
+            "User-Agent": settings.user_agent or f"egressgate/{__version__}",
+            "Accept": "application/json",
+            **({} if body is None else {"Content-Type": "application/json"}),
+            **(headers or {}),
+        }
+        if self._key and service.key_parameter and not settings.auth_header:
+            parameters = {**(parameters or {}), service.key_parameter: self._key}
+        elif self._key:
+            name = settings.auth_header or service.auth_header
+            sent[name] = f"Bearer {self._key}" if name.lower() == "authorization" else self._key
+        url = self.base_url + path + (f"?{_encoded(parameters)}" if parameters else "")
+        bounds = Bounds(settings.timeout_seconds, _MAX_REPLY_BYTES, max_redirects=0)
+        try:
+            return await self._client.fetch(
+                url, self._caller, headers=sent, body=body, bounds=bounds, events=events
+            )
+        except EgressError as error:
+            raise _as_fault(error) from error
+
+    def reply_in(self, response: Response) -> Any:
+        """The JSON of a reply that is no failure. None after a stream of events."""
+        try:
+            parsed = orjson.loads(response.body)
+        except ValueError:
+            parsed = None
+        with reading_a_reply():
+            error = self._profile.service.failure(Reply(response.status, response.headers, parsed))
+        if error:
+            if error.retry_after is None:
+                error.retry_after = _retry_after(response.headers.get("Retry-After", ""))
+            raise error
+        if parsed is None and not response.streamed:
+            raise ProviderError(Fault.MALFORMED, "it is not JSON")
+        return parsed
+
+    async def _json(self, call: Callable[[], Awaitable[Response]], repeatable: bool = True) -> Any:
+        response = await call()
+        try:
+            return self.reply_in(response)
+        except ProviderError as error:
+            wait = error.retry_after
+            if wait is None and response.status in _PASSING_STATUSES:
+                wait = _PAUSE_SECONDS
+            hopeful = error.fault in (Fault.RATE_LIMITED, Fault.UNAVAILABLE)
+            if not (self.patient and repeatable and hopeful) or wait is None:
+                raise
+            if wait > _MAX_WAIT_SECONDS:
+                raise
+        await asyncio.sleep(wait)
+        return self.reply_in(await call())
+
+
+def _encoded(fields: Fields) -> str:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return urlencode(given, quote_via=quote)
+
+
+def _retry_after(text: str) -> float | None:
+    try:
+        seconds = float(text)
+    except ValueError:
+        return seconds_until(text)
+    return max(seconds, 0) if math.isfinite(seconds) else None
+
+
+def _as_fault(error: EgressError) -> ProviderError:
+    if isinstance(error, Refused):
+        # One client's limits or rights must not make the provider look ill to the others.
+        remedy = error.decision.remedy
+        why = f"{error.reason.sentence}; {remedy}" if remedy else error.reason.sentence
+        return ProviderError(Fault.REJECTED, why)
+    if error.reason is Reason.TIMEOUT:
+        return ProviderError(Fault.TIMEOUT)
+    if error.reason is Reason.TOO_MANY_REDIRECTS:
+        return ProviderError(Fault.UNAVAILABLE, "it redirects, and no redirect is followed")
+    return ProviderError(Fault.UNAVAILABLE, error.reason.sentence)

@@ -1,0 +1,55 @@
+"""The policy behind an operator's own endpoint: that one origin, and nothing else."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from policy.addresses import Address, Range
+from policy.decision import Decision
+from policy.destination import Destination
+from policy.engine import PLAIN_SURROUNDINGS, Policy
+from policy.ranges import Scope, classify
+from policy.reasons import Reason
+from policy.surroundings import Surroundings
+
+Reach = Literal["loopback", "private", "anywhere"]
+
+_LOOPBACK = (Range.parse("127.0.0.0/8"), Range.parse("::1"))
+
+
+def is_within(reach: Reach, address: Address) -> bool:
+    if reach == "loopback":
+        return any(span.covers(address) for span in _LOOPBACK)
+    return reach == "anywhere" or classify(address) is Scope.PRIVATE
+
+
+class EndpointGrant(Policy):
+    """`reach` is how far what is sent may travel. What is never reachable stays so."""
+
+    def __init__(
+        self,
+        name: str,
+        endpoint: Destination,
+        *,
+        reach: Reach = "anywhere",
+        remedy: str | None = None,
+        surroundings: Surroundings = PLAIN_SURROUNDINGS,
+    ) -> None:
+        public = endpoint.address and classify(surroundings.unwrap(endpoint.address))
+        rules = [str(endpoint)]
+        super().__init__(
+            name,
+            allow=rules if public is Scope.PUBLIC else (),
+            allow_private=rules,
+            surroundings=surroundings,
+        )
+        self._reach: Reach = reach
+        self._too_far = Decision.refusal(Reason.TOO_FAR, remedy=remedy)
+        self.stays_near = reach != "anywhere"
+
+    def decide(
+        self, destination: Destination, answers: Sequence[Address] | None = None
+    ) -> Decision:
+        decision = super().decide(destination, answers)
+        if decision.passes and not all(is_within(self._reach, each) for each in decision.addresses):
+            return self._too_far._replace(addresses=decision.addresses)
+        return decision
