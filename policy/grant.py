@@ -1,4 +1,4 @@
-"""The policy behind an operator's own endpoint: that one origin, and nothing else."""
+"""The policies behind an operator's own endpoint: that one origin, and where its files are."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -52,4 +52,21 @@ class EndpointGrant(Policy):
         decision = super().decide(destination, answers)
         if decision.passes and not all(is_within(self._reach, each) for each in decision.addresses):
             return self._too_far._replace(addresses=decision.addresses)
+        return decision
+
+
+class OnwardGrant(Policy):
+    """Where an endpoint may send a download on to: any public host, if it is over https."""
+
+    def __init__(self, name: str, *, https: bool, surroundings: Surroundings) -> None:
+        super().__init__(name, allow=["*"] if https else (), ports="any", surroundings=surroundings)
+
+    def decide(
+        self, destination: Destination, answers: Sequence[Address] | None = None
+    ) -> Decision:
+        decision = super().decide(destination, answers)
+        if decision.reason in (Reason.HOST_NOT_ALLOWED, Reason.PRIVATE_ADDRESS):
+            # The usual remedy is to add a rule, but a grant has none that an operator can edit.
+            remedy = "a download is followed only to a public https host"
+            return decision._replace(setting=None, remedy=remedy)
         return decision

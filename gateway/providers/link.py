@@ -1,7 +1,6 @@
 """An adapter's only way out: calls to its own origin, made and recorded for one caller."""
 
 import asyncio
-import dataclasses
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -15,10 +14,10 @@ from gateway.providers.faults import Fault, ProviderError, reading_a_reply
 from gateway.providers.profile import Profile
 from gateway.providers.service import Reply
 from gateway.times import seconds_until
-from policy import Reason
+from policy import Policy, Reason, Url
 from policy.net.client import Bounds, GuardedClient, Receiver, Response
 from policy.net.errors import EgressError, Refused
-from policy.net.identity import Caller
+from policy.net.identity import Caller, Identity
 
 VIA = "provider"
 
@@ -26,13 +25,24 @@ _MAX_REPLY_BYTES = 64 * 1024 * 1024
 _MAX_WAIT_SECONDS = 2
 _PAUSE_SECONDS = 0.2
 _PASSING_STATUSES = (502, 503)
+_DOWNLOAD = Bounds(timeout_seconds=1800, max_bytes=1024**3, max_redirects=5)
 
 Fields = Mapping[str, object]
 Headers = Mapping[str, str]
 
 
+class _Granted(Identity):
+    """A key's holder under another policy. It is no copy, so a revocation or a reload shows."""
+
+    def __init__(self, holder: Identity, policy: Policy) -> None:
+        self._holder, self.policy = holder, policy
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._holder, name)
+
+
 class Link:
-    """No redirect is followed. Fields whose value is None are left out of a URL or a form."""
+    """Only `download` follows redirects. Fields that are None are left out of a URL or a form."""
 
     def __init__(
         self,
@@ -44,10 +54,10 @@ class Link:
         key: str | None,
         private: bool = False,
     ) -> None:
-        self._profile, self._client, self._key = profile, client, key
+        self._profile, self._client, self._role, self._key = profile, client, role, key
         self.base_url = profile.service.base_url(role)
         grant = profile.grant(role, keyed=key is not None, private=private)
-        identity = dataclasses.replace(caller.identity, policy=grant)
+        identity = _Granted(caller.identity, grant)
         self._caller = caller._replace(identity=identity, via=VIA, scope=None)
         self.patient = True
         """Whether a short wait and one more try are better than giving up."""
@@ -60,7 +70,7 @@ class Link:
     async def post(
         self, path: str, body: Fields, *, headers: Headers | None = None, repeatable: bool = True
     ) -> Any:
-        data = orjson.dumps(body)
+        data = _dumped(body)
         return await self._json(lambda: self.send(path, data, headers=headers), repeatable)
 
     async def post_form(self, path: str, fields: Fields, *, headers: Headers | None = None) -> Any:
@@ -78,7 +88,7 @@ class Link:
             for data in reader.feed(chunk):
                 await on_data(data)
 
-        data, headers = orjson.dumps(body), {"Accept": "text/event-stream"}
+        data, headers = _dumped(body), {"Accept": "text/event-stream"}
         return await self._json(lambda: self.send(path, data, headers=headers, events=receive))
 
     async def send(
@@ -91,20 +101,12 @@ class Link:
         events: Receiver | None = None,
     ) -> Response:
         """One call, whose reply is returned whatever its status."""
-        service, settings = self._profile.service, self._profile.settings
-        sent = {
-            "User-Agent": settings.user_agent or f"egressgate/{__version__}",
+        json = {
             "Accept": "application/json",
             **({} if body is None else {"Content-Type": "application/json"}),
-            **(headers or {}),
         }
-        if self._key and service.key_parameter and not settings.auth_header:
-            parameters = {**(parameters or {}), service.key_parameter: self._key}
-        elif self._key:
-            name = settings.auth_header or service.auth_header
-            sent[name] = f"Bearer {self._key}" if name.lower() == "authorization" else self._key
-        url = self.base_url + path + (f"?{_encoded(parameters)}" if parameters else "")
-        bounds = Bounds(settings.timeout_seconds, _MAX_REPLY_BYTES, max_redirects=0)
+        url, sent = self._signed(path, parameters, {**json, **(headers or {})})
+        bounds = Bounds(self._profile.settings.timeout_seconds, _MAX_REPLY_BYTES, max_redirects=0)
         try:
             return await self._client.fetch(
                 url, self._caller, headers=sent, body=body, bounds=bounds, events=events
@@ -112,21 +114,61 @@ class Link:
         except EgressError as error:
             raise _as_fault(error) from error
 
+    async def download(self, path: str) -> bytes | None:
+        """A file, or None if there is none. It may come from a public CDN, which gets no key."""
+        url, sent = self._signed(path, None, {})
+        origin = Url.parse(url).origin
+        # Asking for a file gives away no text, however private the caller's is.
+        grant = self._profile.grant(self._role, keyed=self._key is not None)
+        identity = _Granted(self._caller.identity, grant)
+
+        async def choose_grant(hop: Url) -> Headers:
+            identity.policy = grant if hop.origin == origin else self._profile.onward_grant(hop)
+            return {}
+
+        caller = self._caller._replace(identity=identity)
+        try:
+            response = await self._client.fetch(
+                url, caller, headers=sent, bounds=_DOWNLOAD, before_hop=choose_grant
+            )
+        except EgressError as error:
+            raise _as_fault(error) from error
+        if response.status == 404:
+            return None
+        self._raise_any_failure(response, None)
+        return response.body
+
     def reply_in(self, response: Response) -> Any:
         """The JSON of a reply that is no failure. None after a stream of events."""
         try:
             parsed = orjson.loads(response.body)
         except ValueError:
             parsed = None
+        self._raise_any_failure(response, parsed)
+        if parsed is None and not response.streamed:
+            raise ProviderError(Fault.MALFORMED, "it is not JSON")
+        return parsed
+
+    def _signed(
+        self, path: str, parameters: Fields | None, headers: Headers
+    ) -> tuple[str, Headers]:
+        """The URL and the headers, with the key where the service wants it."""
+        service, settings = self._profile.service, self._profile.settings
+        sent = {"User-Agent": settings.user_agent or f"egressgate/{__version__}", **headers}
+        if self._key and service.key_parameter and not settings.auth_header:
+            parameters = {**(parameters or {}), service.key_parameter: self._key}
+        elif self._key:
+            name = settings.auth_header or service.auth_header
+            sent[name] = f"Bearer {self._key}" if name.lower() == "authorization" else self._key
+        return self.base_url + path + (f"?{_encoded(parameters)}" if parameters else ""), sent
+
+    def _raise_any_failure(self, response: Response, parsed: object) -> None:
         with reading_a_reply():
             error = self._profile.service.failure(Reply(response.status, response.headers, parsed))
         if error:
             if error.retry_after is None:
                 error.retry_after = _retry_after(response.headers.get("Retry-After", ""))
             raise error
-        if parsed is None and not response.streamed:
-            raise ProviderError(Fault.MALFORMED, "it is not JSON")
-        return parsed
 
     async def _json(self, call: Callable[[], Awaitable[Response]], repeatable: bool = True) -> Any:
         response = await call()
@@ -143,6 +185,14 @@ class Link:
                 raise
         await asyncio.sleep(wait)
         return self.reply_in(await call())
+
+
+def _dumped(body: Fields) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except orjson.JSONEncodeError as error:
+        # A client's schema can be nested too deeply, which is not the provider's fault.
+        raise ProviderError(Fault.REJECTED, "it cannot be written as JSON") from error
 
 
 def _encoded(fields: Fields) -> str:

@@ -4,7 +4,7 @@ from gateway.errors import SettingsError
 from gateway.providers.service import Service
 from gateway.settings.services import ROLES
 from policy import Surroundings, Url
-from policy.grant import EndpointGrant, Reach
+from policy.grant import EndpointGrant, OnwardGrant, Reach
 
 _PRIVATE_PAGES = "a private page goes to a public model only with llm.send_private_pages = true"
 
@@ -32,6 +32,11 @@ class Profile:
                 surroundings=self._surroundings,
             )
         return self._grants[role, keyed, private]
+
+    def onward_grant(self, url: Url) -> OnwardGrant:
+        """For a download that the endpoint has redirected to another origin."""
+        https = url.scheme == "https"
+        return OnwardGrant(f"provider:{self.name}", https=https, surroundings=self._surroundings)
 
     def check(self, *, keyed: bool) -> None:
         """Refuse at start-up what is already known to be out of reach."""
