@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from gateway.providers.link import Link
 from gateway.providers.service import Service
@@ -24,7 +24,15 @@ class Completion(NamedTuple):
     """The model stopped at `max_tokens`."""
 
 
-class Writer(Service, ABC):
+class ModelService(Service):
+    is_local: ClassVar[bool] = False
+    """The model runs in this process, so no text leaves the machine."""
+
+    def check_model(self, model: str) -> None:
+        """Raise `SettingsError` at start-up for a model that is already known not to work."""
+
+
+class Writer(ModelService, ABC):
     @abstractmethod
     async def write(
         self, link: Link, model: str, prompt: Prompt, on_text: OnText | None = None
@@ -32,7 +40,7 @@ class Writer(Service, ABC):
         """With `on_text`, each piece is also passed on as it arrives."""
 
 
-class Ranker(Service, ABC):
+class Ranker(ModelService, ABC):
     @abstractmethod
     async def similarities(
         self, link: Link, model: str, query: str, passages: Sequence[str]
@@ -40,7 +48,7 @@ class Ranker(Service, ABC):
         """The cosine of each passage's embedding with the query's."""
 
 
-class Reranker(Service, ABC):
+class Reranker(ModelService, ABC):
     @abstractmethod
     async def relevances(
         self, link: Link, model: str, query: str, passages: Sequence[str]
