@@ -34,6 +34,14 @@ def results_in(value: Any, url_field: str = "url") -> list[Item]:
     return results
 
 
+def hits_in(value: Any, *, url: str = "url", snippet: str = "snippet", published: str) -> list[Hit]:
+    """For a service whose results differ from ours only in the names of their fields."""
+    return [
+        Hit(item[url], item.get("title", ""), item.get(snippet, ""), item.get(published))
+        for item in results_in(value, url)
+    ]
+
+
 def joined(excerpts: Any) -> str:
     return " … ".join(text for text in listed(excerpts) if text and isinstance(text, str))
 

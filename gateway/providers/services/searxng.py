@@ -67,7 +67,7 @@ class Searxng(Searcher):
         ]
         if hits:
             return Found(hits, more=True, failed_engines=failed)
-        if len(failed) == len(engines):
+        if set(failed) == set(engines):
             raise ProviderError(Fault.UNAVAILABLE, f"every engine failed: {', '.join(failed)}")
         # When it knows none of the names, it asks its default engines and says nothing of it.
         if (results or unresponsive) and not failed:
