@@ -9,6 +9,7 @@ import ssl
 from gateway.errors import SettingsError
 from gateway.settings.model import ServerSettings
 from gateway.settings.values import Listen
+from policy import Address, Destination
 
 _DESCRIPTORS_WANTED = 262_144
 
@@ -36,6 +37,11 @@ def bind(listen: Listen, setting: str) -> socket.socket:
     except (OSError, ValueError) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise SettingsError(f"{setting}: cannot listen on {listen.endpoint}: {cause}") from error
+
+
+def bound_endpoint(sock: socket.socket) -> Destination:
+    host, port = sock.getsockname()[:2]
+    return Listen(Address.parse(host), port).endpoint
 
 
 def new_tls_context(server: ServerSettings) -> ssl.SSLContext | None:

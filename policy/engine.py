@@ -111,6 +111,17 @@ class Policy:
             return Decision.refusal(Reason.INVALID_URL, remedy=f"it cannot be judged: {error}")
         return decision
 
+    def decide_again(self, destination: Destination, reached: Sequence[Address]) -> Decision:
+        """Decide what was once allowed. With no addresses, something else resolved the name."""
+        decision = self.decide(destination, reached or None)
+        if decision.passes and not {*decision.addresses} >= {*reached}:  # half of localhost
+            return self._private(destination, tuple(reached))
+        return (
+            decision._replace(provisional=False, unpinned=True)
+            if decision.provisional
+            else decision
+        )
+
     def _decide(
         self, destination: Destination, answers: Sequence[Address] | None, relaxed: bool
     ) -> Decision:

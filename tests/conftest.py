@@ -3,6 +3,7 @@ import resource
 
 import pytest
 
+from tests.rig import postgres as postgresql
 from tests.rig import sealed as sealing
 from tests.rig.gateway import Gateway
 from tests.rig.lab import Lab
@@ -51,6 +52,27 @@ def gateway(tmp_path, dns):
     """On the machine's own loopback, so aim it only at servers that the test started."""
     with contextlib.closing(Gateway(tmp_path, dns)) as gateway:
         yield gateway
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not postgresql.programs():
+        pytest.skip("PostgreSQL is not installed")
+    with contextlib.closing(postgresql.Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def storage(request):
+    """The `[server]` settings of an empty database of each kind."""
+    if request.param == "sqlite":
+        return {}
+    return {"database_url": request.getfixturevalue("postgres").new_database()}
+
+
+@pytest.fixture
+def stored(gateway, storage):
+    return gateway.configure(server=storage)
 
 
 @pytest.fixture

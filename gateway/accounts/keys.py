@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.accounts.roster import Grant, digest_of
 from gateway.errors import Failure
+from gateway.store.database import Database
 from gateway.store.schema import keys, revisions
 from gateway.times import stamp
 
@@ -36,19 +37,19 @@ class StoredKey(NamedTuple):
 
 
 class KeyStore:
-    def __init__(self, engine: AsyncEngine) -> None:
-        self._engine = engine
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     async def revision(self) -> int:
-        async with self._engine.connect() as connection:
+        async with self._database.reading() as connection:
             return int((await connection.execute(_READ_REVISION)).scalar_one())
 
     async def all(self) -> list[StoredKey]:
-        async with self._engine.connect() as connection:
+        async with self._database.reading() as connection:
             return await _select(connection, sa.true())
 
     async def active(self) -> list[StoredKey]:
-        async with self._engine.connect() as connection:
+        async with self._database.reading() as connection:
             return await _select(connection, _is_active())
 
     async def create(self, grant: Grant) -> str:
@@ -84,7 +85,7 @@ class KeyStore:
     @contextlib.asynccontextmanager
     async def _changing(self) -> AsyncIterator[AsyncConnection]:
         """Raising the revision first also makes changes take turns."""
-        async with self._engine.begin() as connection:
+        async with self._database.writing() as connection:
             await connection.execute(
                 revisions.update().where(_KEY_REVISION).values(number=revisions.c.number + 1)
             )

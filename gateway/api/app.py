@@ -2,8 +2,9 @@
 
 from aiohttp import web
 
+from gateway.api.board import Board
 from gateway.api.contents import contents
-from gateway.api.metrics import metrics
+from gateway.api.metrics import BOARD, metrics
 from gateway.api.wire import CORE, MAX_BODY_BYTES, ApiError, exa_errors, json_response
 from gateway.core import Core
 
@@ -17,8 +18,10 @@ def api_app(core: Core) -> web.Application:
     )
 
 
-def admin_app(core: Core) -> web.Application:
-    return _app(core, web.get("/metrics", metrics))
+def admin_app(core: Core, board: Board | None) -> web.Application:
+    app = _app(core, web.get("/metrics", metrics))
+    app[BOARD] = board
+    return app
 
 
 def _app(core: Core, *routes: web.RouteDef) -> web.Application:

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from gateway.api.listener import keep_open
-from gateway.api.wire import CORE, REQUEST_ID, ApiError
+from gateway.api.wire import CORE, REQUEST_ID, ApiError, as_api_error
 from gateway.core import Core
 from policy import Reason, Verdict
 from policy.net.identity import Caller, Identity
@@ -49,8 +49,9 @@ def needs(
                     response = await handler(call)
                 status = response.status
             except Exception as error:
-                status = error.status if isinstance(error, ApiError) else 500
-                raise
+                failure = as_api_error(error, request)
+                status = failure.status
+                raise failure from None
             finally:
                 if recorded or status != 200:
                     call.core.recorder.request(

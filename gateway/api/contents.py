@@ -1,18 +1,21 @@
 """`POST /contents`, as Exa's clients send it and read it."""
 
-import asyncio
+from datetime import UTC, datetime
 from typing import Any
 
 from aiohttp import web
 
+from gateway.accounts.money import as_dollars
 from gateway.api.calls import Call, needs
 from gateway.api.contents_request import ContentsRequest, ExtrasOptions
 from gateway.api.wire import ApiError, json_response, read_body
 from gateway.core import Core
 from gateway.extract.document import Document
 from gateway.pages.errors import PageError
-from gateway.pages.reader import Page
+from gateway.pages.job import Page
 from gateway.pages.wire import describe
+from gateway.tasks import side_by_side
+from gateway.times import stamp
 from policy.net.identity import Caller
 
 _MAX_WARNINGS = 20
@@ -37,7 +40,7 @@ async def contents(call: Call) -> web.Response:
     reply, facts = await read_contents(call.core, call.caller, asked)
     call.served = bool(reply["results"])
     call.facts |= facts
-    reply |= {"costDollars": {"total": 0}, "searchTime": call.milliseconds}
+    reply |= {"searchTime": call.milliseconds}
     warnings = _warnings(asked)
     return json_response(reply | {"warnings": warnings} if warnings else reply)
 
@@ -46,12 +49,13 @@ async def read_contents(core: Core, caller: Caller, asked: ContentsRequest) -> t
     """The reply, and what the audit log is to say of it."""
     caller = caller._replace(via="fetch", scope="contents")
     wanted = asked.urls or asked.ids or []
-    async with asyncio.TaskGroup() as group:
-        reads = {
-            url: group.create_task(_read(core, caller, url, asked)) for url in dict.fromkeys(wanted)
-        }
-    outcomes = [(url, reads[url].result()) for url in wanted]
-    results = [_result(url, page, asked) for url, page in outcomes if isinstance(page, Page)]
+    distinct, prices = list(dict.fromkeys(wanted)), core.till.prices
+    async with core.till.bill(caller, prices.contents(len(distinct) * bool(asked.text))) as bill:
+        read = await side_by_side(_read(core, caller, url, asked) for url in distinct)
+        bill.cost = prices.contents(sum(isinstance(each, Page) for each in read) * bool(asked.text))
+    by_url, cost = dict(zip(distinct, read, strict=True)), as_dollars(bill.cost.total)
+    outcomes = [(url, by_url[url]) for url in wanted]
+    results = [_result(page, asked) for _, page in outcomes if isinstance(page, Page)]
     statuses = [_status(url, outcome) for url, outcome in outcomes]
     hidden = sum(
         (each.document if isinstance(each, Page) else each).hidden_characters
@@ -61,8 +65,10 @@ async def read_contents(core: Core, caller: Caller, asked: ContentsRequest) -> t
         "pages": len(results),
         "failed": len(wanted) - len(results),
         "hidden_characters": hidden,
+        "cost": cost,
     }
-    return {"requestId": caller.request_id, "results": results, "statuses": statuses}, facts
+    reply = {"requestId": caller.request_id, "results": results, "statuses": statuses}
+    return reply | {"costDollars": {"total": cost, "contents": {"text": cost}}}, facts
 
 
 def _refuse_what_is_not_offered(asked: ContentsRequest) -> None:
@@ -75,17 +81,17 @@ def _refuse_what_is_not_offered(asked: ContentsRequest) -> None:
 
 
 async def _read(core: Core, caller: Caller, url: str, asked: ContentsRequest) -> Page | PageError:
-    if asked.livecrawl == "never" or asked.max_age_hours == -1:
-        return PageError("SOURCE_NOT_AVAILABLE", "Only a stored copy was wanted, and none is kept.")
-    timeout_seconds = asked.livecrawl_timeout and asked.livecrawl_timeout / 1000
     try:
-        return await core.reader.read(url, caller, asked.options(), timeout_seconds)
+        return await core.reader.read(url, caller, asked.options(), asked.freshness())
     except PageError as error:
         return error
 
 
-def _result(asked_for: str, page: Page, asked: ContentsRequest) -> Json:
-    result = {"id": asked_for, "url": page.url, **describe(page.document)}
+def _result(page: Page, asked: ContentsRequest) -> Json:
+    result = {"id": page.id, "url": page.url, **describe(page.document)}
+    result |= {"crawlDate": stamp(datetime.fromtimestamp(page.fetched, UTC)), "cached": page.cached}
+    if page.stale:
+        result["stale"] = True
     if not asked.text:
         del result["text"]
         result.pop("truncated", None)
@@ -108,7 +114,11 @@ def _extras(document: Document, wanted: ExtrasOptions) -> Json:
 
 def _status(asked_for: str, outcome: Page | PageError) -> Json:
     if isinstance(outcome, Page):
-        return {"id": asked_for, "status": "success", "source": "crawled"}
+        return {
+            "id": asked_for,
+            "status": "success",
+            "source": "cached" if outcome.cached else "crawled",
+        }
     error = {"tag": outcome.tag, "httpStatusCode": outcome.status, "message": str(outcome)}
     return {"id": asked_for, "status": "error", "error": error | {"reason": outcome.reason}}
 

@@ -5,9 +5,18 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
+from gateway.cache.freshness import STORED_ONLY, USUAL, Freshness
 from gateway.extract.document import Options, Section, Verbosity
 
 MAX_URLS = 100
+_LIVECRAWL = {
+    None: USUAL,
+    "auto": USUAL._replace(stale_on_failure=True),
+    "fallback": USUAL._replace(stale_on_failure=True),
+    "preferred": Freshness(0, stale_on_failure=True),
+    "always": Freshness(0),
+    "never": STORED_ONLY,
+}
 
 Urls = Annotated[
     list[Annotated[str, Field(max_length=2048)]], Field(min_length=1, max_length=MAX_URLS)
@@ -61,6 +70,15 @@ class ContentsRequest(ExaModel):
         if (self.urls is None) == (self.ids is None):
             raise ValueError("give exactly one of urls and ids")
         return self
+
+    def freshness(self) -> Freshness:
+        hours = self.max_age_hours
+        wanted = _LIVECRAWL[self.livecrawl]
+        if hours is not None:
+            wanted = STORED_ONLY if hours < 0 else Freshness(hours * 3600)
+        return wanted._replace(
+            timeout_seconds=self.livecrawl_timeout and self.livecrawl_timeout / 1000
+        )
 
     def options(self) -> Options:
         text = self.text or TextOptions.model_construct(max_characters=1)

@@ -11,8 +11,10 @@ from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ValidationError
 
+from gateway.accounts.till import NoMoreCredits
 from gateway.audit.redact import printable
 from gateway.core import Core
+from gateway.store.database import DatabaseError
 from policy.net.identity import new_request_id
 
 log = structlog.get_logger()
@@ -76,7 +78,7 @@ async def exa_errors(request: web.Request, handler: Handler) -> web.StreamRespon
     try:
         response = await handler(request)
     except Exception as caught:
-        response = error_response(_as_api_error(caught, request), request_id)
+        response = error_response(as_api_error(caught, request), request_id)
     response.headers["X-Request-Id"] = request_id
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Cache-Control"] = "no-store"
@@ -88,10 +90,15 @@ def error_response(error: ApiError, request_id: str) -> web.Response:
     return json_response(body, error.status, error.headers)
 
 
-def _as_api_error(error: Exception, request: web.Request) -> ApiError:
+def as_api_error(error: Exception, request: web.Request) -> ApiError:
     match error:
         case ApiError():
             return error
+        case NoMoreCredits():
+            return ApiError(402, "NO_MORE_CREDITS", str(error))
+        case DatabaseError():
+            message = "The gateway's database cannot be used. Nothing was charged; try again."
+            return ApiError(503, "SERVICE_OVERLOADED", message, {"Retry-After": "1"})
         case web.HTTPMethodNotAllowed():
             allowed = ", ".join(sorted(error.allowed_methods))
             return ApiError(405, "INVALID_REQUEST", f"Use {allowed} here.", {"Allow": allowed})

@@ -5,29 +5,39 @@ from the place where the batch was read, so nothing is lost or doubled.
 """
 
 import asyncio
+import re
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncEngine
 
 from gateway.audit.segments import MAX_LINE_BYTES, Head, Segment, list_chains
+from gateway.store.database import Database, DatabaseError
 from gateway.store.schema import audit_chains, audit_records
 
 _BATCH_BYTES = 2 * MAX_LINE_BYTES
 _DELETE_ROWS = 10_000
 _INDEXED_FIELDS = ("time", "event", "request_id", "client", "org", "host", "verdict")
+# We write none, and PostgreSQL's text cannot hold one.
+_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
-def _insert_batch() -> sa.Insert:
+def _insert_batch(*, postgres: bool) -> sa.Insert:
     """The database takes the records apart, which costs Python nothing for each."""
-    line = sa.func.json_each(sa.bindparam("batch")).table_valued("value").c.value
-    fields = {name: sa.func.json_extract(line, f"$.{name}") for name in _INDEXED_FIELDS}
-    records = sa.select(*fields.values(), line).where(fields["time"].is_not(None))
-    return audit_records.insert().from_select([*fields, "record"], records)
-
-
-_INSERT_BATCH = _insert_batch()
+    batch = sa.bindparam("batch", type_=sa.Text)
+    if postgres:
+        lines = sa.func.json_array_elements(sa.cast(batch, sa.JSON))
+        line = lines.table_valued("value").c.value
+        field = partial(sa.func.json_extract_path_text, line)
+    else:
+        line = sa.func.json_each(batch).table_valued("value").c.value
+        field = partial(sa.func.json_extract, line)
+    fields = {name: field(name if postgres else f"$.{name}") for name in _INDEXED_FIELDS}
+    records = sa.select(*fields.values(), sa.cast(line, sa.Text))
+    return audit_records.insert().from_select(
+        [*fields, "record"], records.where(fields["time"].is_not(None))
+    )
 
 
 class Cursor(NamedTuple):
@@ -36,19 +46,21 @@ class Cursor(NamedTuple):
 
 
 class AuditIndex:
-    def __init__(self, engine: AsyncEngine, folder: Path) -> None:
-        self._engine, self._folder = engine, folder
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+        self._insert_batch = _insert_batch(postgres=database.is_postgres)
 
-    async def catch_up(self) -> None:
-        """Index what the journal holds now."""
-        async with self._engine.connect() as connection:
+    async def catch_up(self, only: str | None = None) -> None:
+        """Index what the journal holds now, or `only` one chain of it."""
+        async with self._database.reading() as connection:
             rows = await connection.execute(audit_chains.select())
             cursors = {row.chain: Cursor(row.segment, row.position) for row in rows}
         for chain, unread in (await asyncio.to_thread(self._unread, cursors)).items():
-            await self._follow(unread, cursors.get(chain))
+            if only in (None, chain):
+                await self._follow(unread, cursors.get(chain))
 
     async def heads(self) -> list[tuple[str, Head]]:
-        async with self._engine.connect() as connection:
+        async with self._database.reading() as connection:
             rows = await connection.execute(audit_chains.select().where(audit_chains.c.seq > 0))
             return [(row.chain, Head(row.seq, row.time, row.mac)) for row in rows]
 
@@ -56,7 +68,7 @@ class AuditIndex:
         old = sa.select(audit_records.c.id).where(audit_records.c.time < horizon)
         delete = audit_records.delete().where(audit_records.c.id.in_(old.limit(_DELETE_ROWS)))
         while True:  # in small steps, so that a change of keys never waits long
-            async with self._engine.begin() as connection:
+            async with self._database.writing() as connection:
                 if not (await connection.execute(delete)).rowcount:
                     break
         present = await asyncio.to_thread(list_chains, self._folder)
@@ -66,7 +78,7 @@ class AuditIndex:
             if chain not in present and head.time < horizon
         ]
         if gone:
-            async with self._engine.begin() as connection:
+            async with self._database.writing() as connection:
                 await connection.execute(
                     audit_chains.delete().where(audit_chains.c.chain == sa.bindparam("gone")), gone
                 )
@@ -98,9 +110,9 @@ class AuditIndex:
         """Returns where the chain's cursor now stands."""
         try:
             return await self._store_whole(chain, old, new, lines)
-        except (UnicodeDecodeError, sa.exc.OperationalError) as error:
+        except (UnicodeDecodeError, DatabaseError) as error:
             # Damage is for `verify` to report. It must not keep later records from the index.
-            sound = b"".join(line for line in lines.splitlines(True) if Head.of(line))
+            sound = b"".join(line for line in lines.splitlines(True) if _is_sound(line))
             if sound == lines:
                 raise error from None
             return await self._store_whole(chain, old, new, sound)
@@ -112,14 +124,11 @@ class AuditIndex:
         head = Head.of(lines[lines.rfind(b"\n", 0, -1) + 1 :])
         batch = (b"[%b]" % lines[:-1].replace(b"\n", b",")).decode()
         this_chain = columns.chain == chain
-        async with self._engine.begin() as connection:
+        async with self._database.writing() as connection:
             if old is None:
                 old = Cursor(0, 0)
-                start = sa.select(*map(sa.literal, (chain, *old, 0, "", "")))
-                absent = ~sa.exists().where(this_chain)
-                await connection.execute(
-                    audit_chains.insert().from_select(columns.keys(), start.where(absent))
-                )
+                start = self._database.insert(audit_chains).values((chain, *old, 0, "", ""))
+                await connection.execute(start.on_conflict_do_nothing())
             moved = await connection.execute(
                 audit_chains.update()
                 .where(this_chain, columns.segment == old.segment, columns.position == old.position)
@@ -128,8 +137,12 @@ class AuditIndex:
             if not moved.rowcount:
                 place = sa.select(columns.segment, columns.position).where(this_chain)
                 return Cursor(*(await connection.execute(place)).one())
-            await connection.execute(_INSERT_BATCH, {"batch": batch})
+            await connection.execute(self._insert_batch, {"batch": batch})
         return new
+
+
+def _is_sound(line: bytes) -> bool:
+    return Head.of(line) is not None and not _NUL.search(line)
 
 
 def _size(path: Path) -> int:

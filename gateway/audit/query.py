@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncEngine
 
+from gateway.store.database import Database
 from gateway.store.schema import audit_records
 
 
@@ -22,7 +22,7 @@ class Filters(NamedTuple):
 
 
 async def find_records(
-    engine: AsyncEngine, filters: Filters, limit: int | None = None
+    database: Database, filters: Filters, limit: int | None = None
 ) -> AsyncIterator[str]:
     """The newest records that match, oldest first, as JSON."""
     columns = audit_records.c
@@ -31,11 +31,20 @@ async def find_records(
         newest = query.order_by(columns.time.desc(), columns.id.desc()).limit(limit).subquery()
         query = sa.select(newest)
     order = query.selected_columns.time, query.selected_columns.id
-    async with engine.connect() as connection:
+    async with database.reading() as connection:
         rows = await connection.stream(query.order_by(*order))
         async for batch in rows.partitions(1000):
             for row in batch:
                 yield row.record
+
+
+def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> sa.ColumnElement[bool]:
+    return sa.or_(
+        *(
+            column.endswith(host, autoescape=True) if host.startswith(".") else column == host
+            for host in hosts
+        )
+    )
 
 
 def _conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
@@ -45,16 +54,7 @@ def _conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
     }
     conditions = [columns[name] == value for name, value in exact.items() if value is not None]
     if filters.hosts:
-        conditions.append(
-            sa.or_(
-                *(
-                    columns.host.endswith(host, autoescape=True)
-                    if host.startswith(".")
-                    else columns.host == host
-                    for host in filters.hosts
-                )
-            )
-        )
+        conditions.append(is_among_hosts(columns.host, filters.hosts))
     if filters.since:
         conditions.append(columns.time >= filters.since)
     if filters.until:

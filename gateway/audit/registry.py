@@ -46,10 +46,14 @@ class RegistryAltered(Failure):
     pass
 
 
+def registry_lock(folder: Path) -> Path:
+    return folder / "chains.lock"
+
+
 class Registry:
     def __init__(self, folder: Path, sealer: Sealer) -> None:
         self.path = folder / REGISTRY_FILE
-        self._lock, self._sealer = folder / "chains.lock", sealer
+        self._lock, self._sealer = registry_lock(folder), sealer
 
     @contextlib.contextmanager
     def held(self, mode: int = fcntl.LOCK_EX) -> Iterator[None]:

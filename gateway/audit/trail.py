@@ -5,7 +5,6 @@ import contextlib
 from datetime import UTC, datetime, timedelta
 
 import structlog
-from sqlalchemy.ext.asyncio import AsyncEngine
 
 from gateway.audit.checkpoint import make_checkpoint
 from gateway.audit.index import AuditIndex
@@ -16,20 +15,23 @@ from gateway.audit.registry import REGISTRY_FILE
 from gateway.audit.retention import prune
 from gateway.audit.segments import Head, audit_folder
 from gateway.settings import Settings
+from gateway.store.database import Database, DatabaseError
 from gateway.times import stamp
 
 log = structlog.get_logger()
 
+_LAST_INDEXING_SECONDS = 5
+
 
 class Trail:
-    def __init__(self, settings: Settings, engine: AsyncEngine) -> None:
+    def __init__(self, settings: Settings, database: Database) -> None:
         folder = audit_folder(settings.server.data_dir)
         self._settings = settings.audit
         # If a journal exists and its key does not, the key was lost; a new one would hide that.
         sealer = load_sealer(settings.audit, create=not (folder / REGISTRY_FILE).exists())
         self.journal = Journal(folder, sealer, settings.audit.segment_bytes)
         self.recorder = AuditRecorder(self.journal, settings.audit)
-        self.index = AuditIndex(engine, folder)
+        self.index = AuditIndex(database, folder)
         self._checkpointed: Head | None = None
 
     def log_checkpoint(self) -> None:
@@ -46,8 +48,12 @@ class Trail:
             self.recorder.admin("retention", files=files, before=horizon)
         await self.index.forget(horizon)
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         with contextlib.suppress(OSError):
             self.recorder.tend()
         self.journal.close()
         self.log_checkpoint()
+        # No other process may ever see this folder again.
+        with contextlib.suppress(DatabaseError, OSError):
+            async with asyncio.timeout(_LAST_INDEXING_SECONDS):
+                await self.index.catch_up(self.journal.chain)

@@ -2,10 +2,11 @@
 
 import contextlib
 import secrets
+import socket
 from collections.abc import Iterator
 
 from gateway.accounts.roster import digest_of
-from gateway.listening import bind
+from gateway.listening import bind, bound_endpoint
 from gateway.settings.model import BrowserSettings
 from policy.net.errand import Errand
 from policy.net.guard import Guard
@@ -22,9 +23,15 @@ def new_ticket() -> str:
 
 
 class Gate:
-    def __init__(self, settings: BrowserSettings, guard: Guard, own: OwnEndpoints) -> None:
-        listener = bind(settings.proxy_listen, "browser.proxy_listen")
-        endpoint = settings.proxy_listen._replace(port=listener.getsockname()[1]).endpoint
+    def __init__(
+        self,
+        settings: BrowserSettings,
+        guard: Guard,
+        own: OwnEndpoints,
+        listener: socket.socket | None,
+    ) -> None:
+        listener = listener or bind(settings.proxy_listen, "browser.proxy_listen")
+        endpoint = bound_endpoint(listener)
         own.add(endpoint)
         self.url = settings.proxy_url or f"http://{endpoint}"
         self._callers: dict[bytes, Caller] = {}

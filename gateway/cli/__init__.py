@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from gateway import __version__
-from gateway.cli import audit, check, extract, fetch, keys
-from gateway.cli.common import Config, run, warn
+from gateway.cli import audit, backup, cache, check, extract, fetch, keys, wallet
+from gateway.cli.common import Config, warn
 from gateway.errors import Failure, SettingsError
 
 app = typer.Typer(
@@ -36,9 +36,11 @@ def serve(config: Config = None) -> None:
 
     SIGHUP reloads the settings. SIGTERM lets what is under way end, then stops.
     """
+    from gateway.logs import configure_logs
     from gateway.server.serve import serve
 
-    run(serve(config), verbose=True)
+    configure_logs()
+    serve(config)
 
 
 app.command()(check.check)
@@ -46,6 +48,9 @@ app.command()(fetch.fetch)
 app.command()(extract.extract)
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
+app.add_typer(wallet.app, name="wallet")
+app.add_typer(cache.app, name="cache")
+app.command()(backup.backup)
 
 
 def main() -> None:

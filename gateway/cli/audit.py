@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gateway.cli.common import AsJson, Config, parsed, run, say, say_json, say_table, warn
+from gateway.cli.common import AsJson, Config, run, say, say_json, say_table, warn
+from gateway.cli.filters import Host, Named, When, parse_hosts, parse_time
 from gateway.errors import Failure
-from gateway.times import parse_moment, stamp
 
 if TYPE_CHECKING:
     from gateway.audit.segments import Head
@@ -19,8 +19,6 @@ app = typer.Typer(no_args_is_help=True, help="Read and verify the audit log.")
 
 _TABLE_ROWS = 100
 _HEADINGS = ("TIME", "CLIENT", "VIA", "WHAT", "WHERE", "DETAIL", "REQUEST")
-When = Annotated[str | None, typer.Option(metavar="WHEN", help="Such as 2h, yesterday or ISO.")]
-Named = Annotated[str | None, typer.Option(metavar="NAME")]
 
 VerdictChoice = StrEnum("VerdictChoice", "allow deny would_deny")
 EventChoice = StrEnum("EventChoice", "decision close request auth admin")
@@ -32,9 +30,7 @@ def list_records(
     org: Named = None,
     verdict: VerdictChoice | None = None,
     event: EventChoice | None = None,
-    host: Annotated[
-        str | None, typer.Option(metavar="NAME", help="`.example.com` takes in subdomains.")
-    ] = None,
+    host: Host = None,
     request: Annotated[str | None, typer.Option(metavar="ID")] = None,
     since: When = None,
     until: When = None,
@@ -55,26 +51,26 @@ def list_records(
     from gateway.settings import load_settings
     from gateway.store.database import open_database
 
-    data_dir = load_settings(config).server.data_dir
+    server = load_settings(config).server
     filters = Filters(
         event,
         request and printable(request.strip().lower()),
         client and printable(client),
         org and printable(org),
         verdict,
-        parsed("--host", _hosts, host) if host else (),
-        since and stamp(parsed("--since", parse_moment, since)),
-        until and stamp(parsed("--until", parse_moment, until)),
+        parse_hosts(host),
+        parse_time("--since", since),
+        parse_time("--until", until),
     )
 
     async def job() -> None:
-        async with open_database(data_dir) as engine:
-            await AuditIndex(engine, audit_folder(data_dir)).catch_up()
+        async with open_database(server) as database:
+            await AuditIndex(database, audit_folder(server.data_dir)).catch_up()
             if as_json:
-                async for record in find_records(engine, filters, limit):
+                async for record in find_records(database, filters, limit):
                     say(record if record.isascii() else json.dumps(json.loads(record)))
                 return
-            records = [each async for each in find_records(engine, filters, limit or _TABLE_ROWS)]
+            records = [each async for each in find_records(database, filters, limit or _TABLE_ROWS)]
         say_table(_HEADINGS, (_row(json.loads(record)) for record in records))
         if not limit and len(records) == _TABLE_ROWS:
             warn(f"these are the newest {_TABLE_ROWS}; --limit shows more")
@@ -142,24 +138,20 @@ def _journal_folder(settings: "Settings") -> Path:
 async def _indexed_heads(settings: "Settings") -> list[tuple[str, "Head"]]:
     """The index is a second witness to how long each chain was."""
     from gateway.audit.index import AuditIndex
+    from gateway.audit.segments import list_chains
     from gateway.store.database import database_path, open_database
 
-    data_dir = settings.server.data_dir
-    if not database_path(data_dir).exists():
+    server, folder = settings.server, _journal_folder(settings)
+    if not (server.database_url or database_path(server.data_dir).exists()):
         return []
-    async with open_database(data_dir) as engine:
-        return await AuditIndex(engine, _journal_folder(settings)).heads()
-
-
-def _hosts(text: str) -> tuple[str, ...]:
-    from policy import Address, Range, Rule
-
-    _, hosts, port = Rule.parse(text)
-    if isinstance(hosts, Range):
-        hosts = (Address.from_value(hosts.first).text,) if hosts.prefix == 128 else ("*",)
-    if port or hosts == ("*",):
-        raise ValueError("give one name or address, with no port")
-    return hosts
+    async with open_database(server) as database:
+        heads = await AuditIndex(database, folder).heads()
+    if not server.database_url:
+        return heads
+    here = list_chains(folder)
+    if others := sum(chain not in here for chain, _ in heads):
+        warn(f"the index has {others} more chains, from other data folders; verify each of those")
+    return [(chain, head) for chain, head in heads if chain in here]
 
 
 def _row(record: Mapping[str, Any]) -> tuple[object, ...]:

@@ -41,12 +41,16 @@ def _policy(settings: "Settings", client: str | None) -> "Policy":
 
     from gateway.accounts.roster import Roster
     from gateway.errors import SettingsError
+    from gateway.settings.database import database_endpoints
     from gateway.settings.policies import build_policies, own_listeners, upstream_url
 
     own = own_listeners(settings)
     with contextlib.suppress(SettingsError):  # its secret may be set only for the server
         if upstream := upstream_url(settings.network):
             own.add(upstream.destination)
+    with contextlib.suppress(SettingsError):
+        for endpoint in database_endpoints(settings.server):
+            own.add(endpoint)
     roster = Roster(settings, build_policies(settings, own))
     if client is None or roster.configured(client):
         return roster.named(client).policy

@@ -26,14 +26,14 @@ Client = Annotated[
 _TERMINAL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def run(job: Coroutine[object, object, T], *, verbose: bool = False) -> T:
+def run(job: Coroutine[object, object, T]) -> T:
     import logging
 
     import uvloop
 
     from gateway.logs import configure_logs
 
-    configure_logs(logging.INFO if verbose else logging.ERROR)
+    configure_logs(logging.ERROR)
     return uvloop.run(job)
 
 

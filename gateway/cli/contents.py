@@ -7,8 +7,9 @@ from typing import Any
 
 from gateway.api.contents import Json, read_contents
 from gateway.api.contents_request import MAX_URLS, ContentsRequest, TextOptions
-from gateway.core import open_core, open_guard
+from gateway.core import open_core
 from gateway.errors import Failure, SettingsError
+from gateway.network import open_network
 from gateway.settings import Settings
 from policy import InvalidDestination, Url
 from policy.grant import EndpointGrant
@@ -59,10 +60,10 @@ async def _post(settings: Settings, server: str, key: str, body: Json) -> Any:
         Identity("local", EndpointGrant("server", url.destination)), new_request_id(), "cli"
     )
     # That server judges and records the pages; this call is only how we reach it.
-    network = settings.network.model_copy(update={"upstream_proxy": None})
+    direct = settings.network.model_copy(update={"upstream_proxy": None})
     async with (
-        open_guard(network, OwnEndpoints(), NoRecords()) as guard,
-        contextlib.aclosing(GuardedClient(guard)) as client,
+        open_network(direct, OwnEndpoints(), NoRecords()) as network,
+        contextlib.aclosing(GuardedClient(network.guard)) as client,
     ):
         try:
             response = await client.fetch(

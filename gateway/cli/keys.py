@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from gateway.cli.common import AsJson, Config, parsed, run, say, say_json, say_table, warn
-from gateway.errors import Failure, SettingsError
+from gateway.errors import SettingsError
 from gateway.times import parse_moment, parse_span, stamp
 
 if TYPE_CHECKING:
@@ -137,37 +137,22 @@ async def _stored_keys(settings: "Settings") -> list["StoredKey"]:
     from gateway.accounts.keys import KeyStore
     from gateway.store.database import open_database
 
-    async with open_database(settings.server.data_dir) as engine:
-        return await KeyStore(engine).all()
+    async with open_database(settings.server) as database:
+        return await KeyStore(database).all()
 
 
 @contextlib.asynccontextmanager
 async def _changing(
     settings: "Settings", action: str, facts: Mapping[str, object], *, urgent: bool = False
 ) -> AsyncIterator["KeyStore"]:
-    """Record a change, and wait until running gateways have seen it.
-
-    Only an urgent one is made when it cannot be recorded.
-    """
+    """Record a change, and wait until running gateways have seen it."""
     import asyncio
-    import os
 
     from gateway.accounts.keys import POLL_SECONDS, KeyStore
-    from gateway.audit.trail import Trail
-    from gateway.store.database import open_database
+    from gateway.cli.changes import recorded_change
 
-    async with open_database(settings.server.data_dir) as engine:
-        try:
-            trail = Trail(settings, engine)
-        except Failure as error:
-            if not urgent:
-                raise
-            yield KeyStore(engine)
-            warn(f"done, but not recorded in the audit log: {error}")
-        else:
-            with contextlib.closing(trail):
-                yield KeyStore(engine)
-                trail.recorder.admin(action, uid=os.getuid(), **facts)
+    async with recorded_change(settings, action, dict(facts), urgent=urgent) as database:
+        yield KeyStore(database)
     await asyncio.sleep(POLL_SECONDS * 1.5)
 
 

@@ -1,1 +1,1 @@
-"""URL to document: fetch through the guard, then extract in a worker."""
+"""URL to document: the cache, or a fetch through the guard and extraction in a worker."""

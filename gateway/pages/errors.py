@@ -2,6 +2,15 @@
 
 from gateway.extract.document import Document
 from policy import Reason
+from policy.net.errors import EgressError, Refused
+
+_TAGS = {
+    Reason.INVALID_URL: "UNSUPPORTED_URL",
+    Reason.UNSUPPORTED_SCHEME: "UNSUPPORTED_URL",
+    Reason.AUDIT_UNAVAILABLE: "SERVICE_OVERLOADED",
+    Reason.TIMEOUT: "CRAWL_TIMEOUT",
+    Reason.TOO_LARGE: "CONTENT_TOO_LARGE",
+}
 
 
 class PageError(Exception):
@@ -11,6 +20,21 @@ class PageError(Exception):
         super().__init__(message)
         self.tag, self.status, self.reason = tag, status, reason
         self.hidden_characters = 0
+        self.refused = False
+        """We said no, so nothing else may supply the page."""
+
+    @staticmethod
+    def of(error: EgressError, *, hurried: bool = False) -> "PageError":
+        """`hurried` if the caller's own deadline has passed."""
+        tag = "CRAWL_UNKNOWN_ERROR"
+        if isinstance(error, Refused):
+            tag = "RATE_LIMIT_EXCEEDED" if error.is_limit else "BLOCKED_DESTINATION"
+        tag = _TAGS.get(error.reason, tag)
+        if hurried and error.reason is Reason.TIMEOUT:
+            tag = "CRAWL_LIVECRAWL_TIMEOUT"
+        named = PageError(tag, str(error), reason=error.reason)
+        named.refused = isinstance(error, Refused)
+        return named
 
     @staticmethod
     def for_status(status: int) -> "PageError":

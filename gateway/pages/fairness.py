@@ -14,19 +14,33 @@ class FairSlots:
         self._held: Counter[str] = Counter()
         self._queues: dict[str, deque[asyncio.Future[None]]] = {}
 
+    @property
+    def unused(self) -> bool:
+        return not (self._held or self._queues)
+
     @contextlib.asynccontextmanager
     async def slot(self, client: str) -> AsyncIterator[None]:
+        await self.acquire(client)
+        try:
+            yield
+        finally:
+            self.release(client)
+
+    async def acquire(self, client: str) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._queues.setdefault(client, deque()).append(turn)
         self._hand_out()
         try:
             await turn
-            yield
-        finally:
+        except asyncio.CancelledError:
             if not turn.cancelled():
-                self._free += 1
-                self._held -= Counter([client])
-                self._hand_out()
+                self.release(client)
+            raise
+
+    def release(self, client: str) -> None:
+        self._free += 1
+        self._held -= Counter([client])
+        self._hand_out()
 
     def _hand_out(self) -> None:
         while self._free and self._queues:

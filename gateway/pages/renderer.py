@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING
+import socket
+from typing import TYPE_CHECKING, NamedTuple
 
 import structlog
 
@@ -28,10 +29,22 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 
+class Rendering(NamedTuple):
+    snapshot: Source
+    document: Document
+    errand: Errand
+
+
 class Renderer:
     def __init__(
-        self, settings: Settings, guard: Guard, own: OwnEndpoints, workers: Workers
+        self,
+        settings: Settings,
+        guard: Guard,
+        own: OwnEndpoints,
+        workers: Workers,
+        listener: socket.socket | None,
     ) -> None:
+        self._listener = listener
         self._settings, self._guard, self._own, self._workers = settings, guard, own, workers
         concurrency = settings.browser.concurrency
         self._slots = FairSlots(concurrency, reserved=int(concurrency > 2))
@@ -40,8 +53,8 @@ class Renderer:
 
     async def read(
         self, url: Url, fragment: str, caller: Caller, options: Options, bounds: Bounds
-    ) -> tuple[str, Document]:
-        """Where the page ended up, and what it says. Raises `PageError` or `EgressError`."""
+    ) -> Rendering:
+        """Raises `PageError` or `EgressError`."""
         try:
             async with (
                 asyncio.timeout(bounds.timeout_seconds),
@@ -77,13 +90,13 @@ class Renderer:
         if self._parts is None:
             from gateway.browser.chrome import Chrome  # Playwright is slow to import
 
-            gate = Gate(self._settings.browser, self._guard, self._own)
+            gate = Gate(self._settings.browser, self._guard, self._own, self._listener)
             self._parts = gate, Chrome(self._settings, gate.url)
         return self._parts
 
     async def _render(
         self, url: Url, fragment: str, caller: Caller, options: Options, bounds: Bounds
-    ) -> tuple[str, Document]:
+    ) -> Rendering:
         gate, chrome = self._started()
         errand = Errand(bounds.max_bytes, self._settings.browser.max_connections)
         async with (
@@ -100,5 +113,5 @@ class Renderer:
                         document = await self._workers.extract(
                             source, options, caller.identity.name
                         )
-                        return source.url, document._replace(kind="rendered")
+                        return Rendering(source, document._replace(kind="rendered"), errand)
         raise ScriptShell("The page showed no content, even after its scripts ran.")

@@ -43,11 +43,12 @@ async def make_first_keys(core: Core, urls: Mapping[str, str]) -> None:
             log.warning("no client can call yet; run `egressgate keys create NAME --policy POLICY`")
         return
     grants = [Grant("agent"), Grant("admin", scopes=["admin"])]
-    if not (keys := await core.keys.create_first(grants)):
+    keys = await core.keys.create_first(grants)
+    await core.refresh_keys()  # another worker may have made them just now
+    if not keys:
         return
     for grant in grants:
         core.recorder.admin("key_created", name=grant.name)
-    await core.refresh_keys()
     agent, admin = keys
     proxy = urls["proxy"].replace("://", f"://agent:{agent}@")
     facts = {"agent": agent, "admin": admin, "api": urls["api"], "proxy": proxy}

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from gateway.errors import SettingsError
-from gateway.settings.model import Settings, user_settings_folder
+from gateway.settings.model import BillingSettings, Settings, user_settings_folder
 from gateway.settings.values import read_text
 
 _PREFIX = "EGRESSGATE_"
@@ -21,6 +21,11 @@ _HELIX_NAMES = {
     "SEARCH_FETCH_CONCURRENCY": "fetch.concurrency",
     "SEARCH_BROWSER_PROXY_LISTEN_ADDR": "browser.proxy_listen",
     "SEARCH_BROWSER_PROXY_URL": "browser.proxy_url",
+    **{
+        f"SEARCH_{price.upper()}": f"billing.{price}"
+        for price in BillingSettings.model_fields
+        if price.startswith("price_")
+    },
 }
 _MAX_PROBLEMS_SHOWN = 20
 

@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,6 +12,7 @@ from gateway.settings.values import (
     CdpUrl,
     Count,
     DnsServer,
+    Dollars,
     FilePath,
     HeaderText,
     Items,
@@ -20,12 +22,12 @@ from gateway.settings.values import (
     Nat64Prefix,
     PlainProxyUrl,
     Ports,
-    ProxyUrl,
     RuleText,
     Scope,
     Seconds,
     SecretReference,
     Section,
+    UrlOrSecret,
     Word,
 )
 from policy import Address
@@ -44,6 +46,8 @@ class ServerSettings(Section):
     proxy: ListenAddress = Listen(_LOOPBACK, 8090)
     admin: ListenAddress = Listen(_LOOPBACK, 8091)
     data_dir: FilePath = Field(default_factory=lambda: platformdirs.user_data_path("egressgate"))
+    database_url: UrlOrSecret | None = None
+    workers: Annotated[int, Field(ge=1, le=256)] = 1
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     proxy_tls: bool = False
@@ -62,7 +66,7 @@ class NetworkSettings(Section):
     ca_file: FilePath | None = None
     nat64_prefixes: Items[Nat64Prefix] = ()
     placeholder_dns: bool = False
-    upstream_proxy: ProxyUrl | None = None
+    upstream_proxy: UrlOrSecret | None = None
     upstream_resolves_names: bool = False
     upstream_bypass: Items[RuleText] = ()
 
@@ -117,7 +121,29 @@ class FetchSettings(Section):
     max_bytes: Count = 20 * _MIB
     max_redirects: Annotated[int, Field(ge=0, le=100)] = 10
     concurrency: Count = 64
+    host_concurrency: Count = 10
     user_agent: HeaderText = f"Mozilla/5.0 (compatible; egressgate/{__version__})"
+
+
+class CacheSettings(Section):
+    enabled: bool = True
+    fresh_hours: Annotated[float, Field(ge=0, le=10**6)] = 24
+    retention_days: Annotated[float, Field(gt=0, le=36_500)] = 30
+    max_bytes: Count = 1024 * _MIB
+    memory_bytes: Count = 64 * _MIB
+    share_public_pages: bool = False
+
+
+class BillingSettings(Section):
+    enabled: bool = False
+    reservation_seconds: Annotated[float, Field(ge=3, le=86_400)] = 30
+    price_search_lite: Dollars = Decimal("0.004")
+    price_search: Dollars = Decimal("0.007")
+    price_search_deep: Dollars = Decimal("0.012")
+    price_result_over_10: Dollars = Decimal("0.001")
+    price_content_page: Dollars = Decimal("0.001")
+    price_answer: Dollars = Decimal("0.005")
+    price_find_similar: Dollars = Decimal("0.007")
 
 
 class ExtractSettings(Section):
@@ -164,6 +190,8 @@ class Settings(Section):
     limits: OverallLimits = Field(default_factory=OverallLimits)
     proxy: ProxySettings = Field(default_factory=ProxySettings)
     fetch: FetchSettings = Field(default_factory=FetchSettings)
+    cache: CacheSettings = Field(default_factory=CacheSettings)
+    billing: BillingSettings = Field(default_factory=BillingSettings)
     extract: ExtractSettings = Field(default_factory=ExtractSettings)
     browser: BrowserSettings = Field(default_factory=BrowserSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)
@@ -173,6 +201,14 @@ class Settings(Section):
         for name, client in self.clients.items():
             if client.policy not in self.policies:
                 raise ValueError(f"clients.{name}.policy: {self.no_such_policy(client.policy)}")
+        return self
+
+    @model_validator(mode="after")
+    def _each_worker_can_listen_for_chrome(self) -> Self:
+        if self.server.workers > 1 and self.browser.proxy_listen.port:
+            raise ValueError(
+                "browser.proxy_listen: workers cannot share a fixed port; use port 0, or replicas"
+            )
         return self
 
     def no_such_policy(self, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
@@ -21,6 +22,7 @@ from policy.surroundings import parse_nat64_prefix
 
 T = TypeVar("T")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_PASSWORD = re.compile(r"^(?!postgres[\w+]*://[^:@]*@[^@]*$).*@|password=", re.DOTALL)
 
 
 class Section(BaseModel):
@@ -74,9 +76,11 @@ def _secret(value: object, info: ValidationInfo) -> Secret:
     raise ValueError('a secret is never written in the settings; write "env:NAME" or "file:PATH"')
 
 
-def _proxy_url(value: object, info: ValidationInfo) -> Secret | str:
+def _url_or_secret(value: object, info: ValidationInfo) -> Secret | str:
+    """A URL with a password is a secret."""
     text = _text(value)
-    return _secret(text, info) if "@" in text or text.startswith(("env:", "file:")) else text
+    is_secret = _PASSWORD.search(text) or text.startswith(("env:", "file:"))
+    return _secret(text, info) if is_secret else text
 
 
 class Listen(NamedTuple):
@@ -162,7 +166,7 @@ Word = Annotated[T, BeforeValidator(_lowered)]
 Name = Annotated[str, AfterValidator(check_name)]
 FilePath = Annotated[Path, AfterValidator(_beside_settings)]
 SecretReference = Annotated[Secret, PlainValidator(_secret)]
-ProxyUrl = Annotated[Secret | str, PlainValidator(_proxy_url)]
+UrlOrSecret = Annotated[Secret | str, PlainValidator(_url_or_secret)]
 ListenAddress = Annotated[Listen, PlainValidator(_listen)]
 DnsServer = Annotated[str, PlainValidator(_dns_server)]
 Nat64Prefix = Annotated[str, AfterValidator(_nat64_prefix)]
@@ -171,5 +175,6 @@ PlainProxyUrl = Annotated[str, AfterValidator(_plain_proxy_url)]
 RuleText = Annotated[Rule, PlainValidator(lambda value: Rule.parse(_text(value)))]
 Ports = Annotated[tuple[int, ...] | Literal["any"], PlainValidator(_ports)]
 HeaderText = Annotated[str, Field(pattern=r"^[ -~]+$")]
+Dollars = Annotated[Decimal, Field(ge=0, le=1000, decimal_places=9)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 Count = Annotated[int, Field(gt=0, le=2**62)]

@@ -1,18 +1,66 @@
-"""Opens the database and brings its schema up to date."""
+"""The database, SQLite or PostgreSQL, behind one pair of doors: `reading` and `writing`."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from gateway.errors import Failure, SettingsError
 from gateway.files import locked, make_private_folder
-from gateway.store.schema import REVISION
+from gateway.settings.database import postgres_url
+from gateway.settings.model import ServerSettings
+from gateway.store.migrate import migrate
+from gateway.store.postgres import postgres_engine
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 _BUSY_SECONDS = 30
+
+
+class DatabaseError(Failure):
+    """It is down, too slow, or refused a statement."""
+
+
+class Database:
+    def __init__(self, engine: AsyncEngine, name: str) -> None:
+        self._engine, self._name = engine, name
+        self.is_postgres = engine.dialect.name == "postgresql"
+        self._only_writer = asyncio.Lock()
+
+    def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
+        """One that takes `on_conflict_...`."""
+        if not self.is_postgres:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
+
+    @contextlib.asynccontextmanager
+    async def reading(self) -> AsyncIterator[AsyncConnection]:
+        try:
+            async with self._engine.connect() as connection:
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
+            cause = str(getattr(error, "orig", error)) or "it did not answer in time"
+            raise DatabaseError(f"the database {self._name} cannot be used: {cause}") from error
+
+    @contextlib.asynccontextmanager
+    async def writing(self) -> AsyncIterator[AsyncConnection]:
+        """One transaction."""
+        # SQLite has one writer, and would have the others sleep and try again.
+        turn = contextlib.nullcontext() if self.is_postgres else self._only_writer
+        async with turn, self.reading() as connection:
+            if not self.is_postgres:
+                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            await connection.commit()
 
 
 def database_path(data_dir: Path) -> Path:
@@ -20,49 +68,37 @@ def database_path(data_dir: Path) -> Path:
 
 
 @contextlib.asynccontextmanager
-async def open_database(data_dir: Path) -> AsyncIterator[AsyncEngine]:
-    path = database_path(data_dir)
+async def open_database(server: ServerSettings) -> AsyncIterator[Database]:
+    """With its schema brought up to date."""
+    url, path = postgres_url(server), database_path(server.data_dir)
     try:
-        make_private_folder(data_dir)
-        if not path.exists():
+        make_private_folder(server.data_dir)
+        if not (url or path.exists()):
             path.touch(0o600)
     except OSError as error:
-        raise SettingsError(f"server.data_dir: cannot use {data_dir}: {error.strerror}") from error
+        problem = f"cannot use {server.data_dir}: {error.strerror}"
+        raise SettingsError(f"server.data_dir: {problem}") from error
+    engine = postgres_engine(url) if url else _sqlite_engine(path)
+    database = Database(engine, "in server.database_url" if url else str(path))
+    try:
+        with locked(server.data_dir):
+            async with database.reading() as connection:
+                await connection.run_sync(migrate)
+        yield database
+    finally:
+        await engine.dispose()
+
+
+def _sqlite_engine(path: Path) -> AsyncEngine:
     engine = create_async_engine(
         sa.URL.create("sqlite+aiosqlite", database=str(path)),
         connect_args={"timeout": _BUSY_SECONDS},
         hide_parameters=True,
     )
     sa.event.listen(engine.sync_engine, "connect", _tune)
-    try:
-        with locked(data_dir):
-            async with engine.connect() as connection:
-                await connection.run_sync(_migrate)
-        yield engine
-    except sa.exc.DBAPIError as error:
-        raise Failure(f"the database {path} cannot be used: {error.orig}") from error
-    finally:
-        await engine.dispose()
+    return engine
 
 
 def _tune(connection: DBAPIConnection, record: object) -> None:
     # Readers, such as the poll for revoked keys, then never wait for the indexer.
     connection.cursor().execute("PRAGMA journal_mode = WAL")
-
-
-def _migrate(connection: sa.Connection) -> None:
-    found = None
-    if sa.inspect(connection).has_table("alembic_version"):
-        found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-    if found == REVISION:
-        return
-    if found and found > REVISION:
-        raise Failure("the database was written by a newer egressgate; upgrade this one")
-
-    from alembic import command, config  # half a second, so only when there is work for it
-
-    settings = config.Config(attributes={"connection": connection})
-    settings.set_main_option("script_location", "gateway.store:migrations")
-    connection.exec_driver_sql("BEGIN IMMEDIATE")  # sqlite3 opens no transaction for DDL
-    command.upgrade(settings, "head")
-    connection.commit()

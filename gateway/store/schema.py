@@ -1,8 +1,20 @@
 """The tables as the newest migration leaves them. Times are text, as `times.stamp` writes it."""
 
-from sqlalchemy import JSON, BigInteger, Column, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly this type.
@@ -54,4 +66,68 @@ audit_records = Table(
     Column("host", Text),
     Column("verdict", Text),
     Column("record", Text, nullable=False),
+)
+
+# The page cache. `key` is a hash of `org` and `url`, since PostgreSQL cannot index a long URL.
+web_pages = Table(
+    "web_pages",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("org", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("final_url", Text, nullable=False),
+    Column("hops", JSON, nullable=False),
+    Column("sources", JSON, nullable=False),
+    Column("status", Integer, nullable=False),
+    Column("content_type", Text, nullable=False),
+    Column("fetched", Text, nullable=False),
+    Column("fresh_seconds", Float),
+    Column("validators", JSON, nullable=False),
+    Column("rendered", Boolean, nullable=False),
+    Column("only_for_policy", Text),
+    Column("digest", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("ix_web_pages_age", "org", "fetched", "size"),
+)
+
+# What was extracted from the body with this digest, by one extractor with one set of options.
+web_documents = Table(
+    "web_documents",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("variant", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("document", LargeBinary, nullable=False),
+)
+
+# Amounts are billionths of a dollar. A balance is the sum of its ledger, and the row to lock.
+wallets = Table(
+    "wallets",
+    metadata,
+    Column("org", Text, primary_key=True),
+    Column("balance", BigInteger, nullable=False),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    Column("time", Text, nullable=False),
+    Column("org", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("client", Text),
+    Column("request_id", Text, unique=True),
+    Index("ix_ledger_org", "org", "id"),
+)
+
+reservations = Table(
+    "reservations",
+    metadata,
+    Column("request_id", Text, primary_key=True),
+    Column("org", Text, nullable=False, index=True),
+    Column("amount", BigInteger, nullable=False),
+    Column("expires", Text, nullable=False),
 )

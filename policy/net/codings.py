@@ -13,6 +13,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["ACCEPT_ENCODING", "TooLarge", "Undecodable", "codings_in", "decode", "zstd"]
+
 ACCEPT_ENCODING = "gzip, br, zstd"
 _MAX_LAYERS = 3
 _MAX_MEMBERS = 100

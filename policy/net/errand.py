@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from policy import Destination, Reason
+from policy import Address, Destination, Reason
 from policy.net.errors import EgressError
 from policy.net.limits import UNLIMITED, Meter
 
@@ -16,6 +16,7 @@ class Errand:
         self.connections_left = max_connections
         self.errors: dict[Destination, EgressError] = {}
         """The latest for each destination. A browser reports only that a tunnel failed."""
+        self.reached: set[tuple[Destination, tuple[Address, ...]]] = set()
         self.under_way: set[Closable] = set()
         self._max_bytes = max_bytes
         self._meter: Meter | None = None

@@ -6,6 +6,7 @@ needs no task for a connection.
 
 import asyncio
 import time
+from collections.abc import Sequence
 from functools import partial
 
 from policy import Decision, Policy, Reason
@@ -13,7 +14,7 @@ from policy.net.dialler import Dialler
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.identity import Caller, Identity
 from policy.net.limits import UNLIMITED, Limits, Meter
-from policy.net.passage import Holder, Passage, Recorder
+from policy.net.passage import Holder, Passage, Recorder, Trace
 from policy.net.resolver import Answers, Resolver
 
 
@@ -69,6 +70,28 @@ class Guard:
             passage.cleared = False
             self.recorder.closed(passage, bytes_out, bytes_in, failure)
 
+    async def vouch(self, caller: Caller, traces: Sequence[Trace]) -> None:
+        """Judge and record where some stored content came from, as if it were fetched now.
+
+        It counts as one request against the caller's limits. Raises `Refused`.
+        """
+        passages = [Passage(caller, trace.destination, trace.url) for trace in traces]
+        refusal = self._enter(passages[0])
+        self.release(passages[0])
+        policy = caller.identity.policy
+        for passage, trace in zip(passages, traces, strict=True):
+            passage.decision = refusal or policy.decide_again(trace.destination, trace.addresses)
+            if not passage.decision.passes:
+                self.stop(passage, passage.decision)
+                raise Refused(passage.decision, passage.destination)
+        written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        for passage in passages[:-1]:
+            self.recorder.allowed(passage, lambda _: None)
+        # Records are written in order, so the last one speaks for all.
+        self.recorder.allowed(passages[-1], partial(_resolve, written))
+        if not await written:
+            raise Refused(Decision.refusal(Reason.AUDIT_UNAVAILABLE), traces[0].destination)
+
     def review(self) -> None:
         """Judge everything that is open again, after a key or a policy has changed."""
         for passage in [passage for passage in self._open if passage.cleared]:
@@ -122,6 +145,8 @@ class Guard:
         if not decision.passes:
             return self.stop(passage, decision)
         passage.decision = decision
+        if errand := passage.caller.errand:
+            errand.reached.add((passage.destination, decision.addresses))
         judged_by = passage.caller.identity.policy
         self.recorder.allowed(passage, partial(self._recorded, passage, judged_by))
 
@@ -146,14 +171,17 @@ class Guard:
         if refusal := _unfit(passage.caller):
             return refusal
         policy = passage.caller.identity.policy
-        decision = policy.decide(passage.destination, passage.decision.addresses or None)
+        decision = policy.decide_again(passage.destination, passage.decision.addresses)
         if not decision.passes:
             return decision
-        if not {*decision.addresses} >= {*passage.decision.addresses}:  # half of localhost
-            return Decision.refusal(Reason.PRIVATE_ADDRESS)
         if passage.skips_tls and policy.requires_tls(passage.destination):
             return Decision.refusal(Reason.TLS_REQUIRED)
         return None
+
+
+def _resolve(future: asyncio.Future[bool], value: bool) -> None:
+    if not future.done():
+        future.set_result(value)
 
 
 def _let_through(passage: Passage) -> None:

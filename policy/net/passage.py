@@ -1,9 +1,9 @@
 """One attempt to reach one destination, and the parties that follow it."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from policy import Decision, Destination, Reason
+from policy import Address, Decision, Destination, Reason
 from policy.net.errors import EgressError
 from policy.net.identity import Caller
 from policy.net.limits import Meter
@@ -51,6 +51,14 @@ class Passage:
         """Passages may share a connection only if they agree on all of this."""
         identity = self.caller.identity
         return identity.name, identity.org, self.destination, *sorted(self.decision.addresses)
+
+
+class Trace(NamedTuple):
+    """What is left of a passage: enough to judge it again."""
+
+    destination: Destination
+    addresses: tuple[Address, ...]
+    url: str | None = None
 
 
 class Recorder(Protocol):

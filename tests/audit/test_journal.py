@@ -12,6 +12,7 @@ from gateway.audit.journal import Journal
 from gateway.audit.query import Filters, find_records
 from gateway.audit.redact import redact_unparsed, redact_url
 from gateway.audit.verify import verify
+from gateway.settings.model import ServerSettings
 from gateway.store.database import open_database
 from tests.audit.conftest import SEALER
 from tests.rig.waiting import eventually
@@ -58,14 +59,19 @@ async def test_a_failed_sync_is_a_failed_write(folder):
     assert verify(folder, SEALER).problems == []
 
 
-async def indexed(engine):
-    return [json.loads(record) async for record in find_records(engine, Filters())]
+@pytest.fixture
+def server(storage, tmp_path):
+    return ServerSettings(data_dir=tmp_path, **storage)
 
 
-async def test_rival_indexers_lose_nothing_and_double_nothing(folder, write, tmp_path):
+async def indexed(database):
+    return [json.loads(record) async for record in find_records(database, Filters())]
+
+
+async def test_rival_indexers_lose_nothing_and_double_nothing(folder, write, server):
     write(30_000, each_file=20_000)
     living = write(10, close=False)
-    async with open_database(tmp_path) as one, open_database(tmp_path) as another:
+    async with open_database(server) as one, open_database(server) as another:
         for _ in range(2):
             await asyncio.gather(
                 *(AuditIndex(each, folder).catch_up() for each in (one, another) * 2)
@@ -77,26 +83,26 @@ async def test_rival_indexers_lose_nothing_and_double_nothing(folder, write, tmp
 
 
 @pytest.mark.parametrize("damage", [b"not json\n", b'{"seq":"\xff"}\n', b"\n", b"[1]\n", b'"x"\n'])
-async def test_a_damaged_line_does_not_hold_up_the_index(folder, write, tmp_path, damage):
+async def test_a_damaged_line_does_not_hold_up_the_index(folder, write, server, damage):
     write(4)
     [path] = folder.glob("*.jsonl")
     lines = path.read_bytes().splitlines(True)
     path.write_bytes(b"".join([*lines[:2], damage, *lines[2:]]))
-    async with open_database(tmp_path) as engine:
-        await AuditIndex(engine, folder).catch_up()
-        assert [record["seq"] for record in await indexed(engine)] == [1, 2, 3, 4]
+    async with open_database(server) as database:
+        await AuditIndex(database, folder).catch_up()
+        assert [record["seq"] for record in await indexed(database)] == [1, 2, 3, 4]
 
 
-async def test_retention_reaches_the_index(folder, write, tmp_path):
+async def test_retention_reaches_the_index(folder, write, server):
     write(3)
-    async with open_database(tmp_path) as engine:
-        index = AuditIndex(engine, folder)
+    async with open_database(server) as database:
+        index = AuditIndex(database, folder)
         await index.catch_up()
         await index.forget("2000")
-        assert len(await indexed(engine)) == 3
+        assert len(await indexed(database)) == 3
         await index.forget("9999")
         await index.catch_up()
-        assert await indexed(engine) == []
+        assert await indexed(database) == []
 
 
 def test_the_last_of_the_disk_is_kept_for_quiet_clients(tmp_path):

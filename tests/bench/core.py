@@ -106,7 +106,9 @@ def running_gateway(hosts, folder):
         def extract():
             for _ in range(200):
                 if not done.is_set():
-                    gateway.contents(*(f"http://{site.authority}/long?{n}" for n in range(20)))
+                    gateway.contents(
+                        *(f"http://{site.authority}/long?{n}" for n in range(20)), maxAgeHours=0
+                    )
 
         idle, done = p99(), threading.Event()
         (load := threading.Thread(target=extract)).start()

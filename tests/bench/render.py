@@ -45,7 +45,7 @@ def test_measure(sealed):
     for _ in range(WARM_UP + ROUNDS):
         time.sleep(PAUSE)
         began = time.perf_counter()
-        assert gateway.contents(URL)["results"][0]["text"] == SHOWN
+        assert gateway.contents(URL, maxAgeHours=0)["results"][0]["text"] == SHOWN
         times["egressgate"].append(time.perf_counter() - began)
     for name, seconds in times.items():
         print(f"{name}: {1000 * statistics.median(seconds[WARM_UP:]):.0f} ms")

@@ -28,6 +28,11 @@ def _needs_chromium():
         pytest.skip(f"not installed: {', '.join(missing)}")
 
 
+@pytest.fixture(autouse=True)
+def _every_read_renders(sealed):
+    sealed.gateway.configure(cache={"enabled": False})
+
+
 @contextlib.contextmanager
 def plain_chromium(sealed, *arguments, build=SHELL):
     """With none of our protections but those given."""

@@ -12,6 +12,7 @@ from tests.rig.sealed import OTHER_PUBLIC, PRIVATE
 from tests.rig.servers import redirect, reply
 from tests.rig.waiting import eventually
 from tests.rig.wire import KEY, basic
+from tests.state.conftest import read, with_clients
 
 SITE = "http://site.test"
 
@@ -19,9 +20,9 @@ SITE = "http://site.test"
 def outcomes(gateway, pages, sealed, **fields):
     sealed.http.pages |= pages
     body = gateway.contents(*(f"{SITE}{path}" for path in pages), **fields)
-    texts = {result["id"]: result["text"] for result in body["results"]}
+    texts = (result["text"] for result in body["results"])
     return [
-        texts.get(each["id"]) or (each["error"]["tag"], each["error"]["reason"])
+        (each["error"]["tag"], each["error"]["reason"]) if "error" in each else next(texts)
         for each in body["statuses"]
     ]
 
@@ -279,3 +280,23 @@ def test_a_remote_chrome_is_used_only_if_it_does_not_leak(sealed, namespace, mis
         assert f"start it with '{missing}'." in body["statuses"][0]["error"]["message"]
     else:
         assert body["results"][0]["text"] == SHOWN
+
+
+def test_a_rendered_copy_is_kept_by_fragment_and_judged_by_all_that_it_loaded(sealed):
+    inside = sealed.site(PRIVATE, 80)
+    inside.pages["/"] = reply(LAST.encode(), Access_Control_Allow_Origin="*")
+    sealed.http.pages["/app"] = app(
+        f"""fetch('http://{PRIVATE}/').then(r => r.text(), () => 'Nothing inside.')
+        .then(text => root.innerHTML = `<p>{FIRST} ${{location.hash}} ${{text}}</p>`)"""
+    )
+    policies = {"default": {"allow": ["*"], "allow_private": [PRIVATE]}, "public": {"allow": ["*"]}}
+    gateway = with_clients(sealed.gateway, policy="public")
+    gateway.configure(policies=policies, cache={"enabled": True}).start()
+    views = [("#a", "agent"), ("#b", "agent"), ("#a", "agent"), ("#a", "peer"), ("#a", "agent")]
+    assert [read(gateway, f"{SITE}/app{fragment}", client) for fragment, client in views] == [
+        (f"{FIRST} #a {LAST}", "crawled"),
+        (f"{FIRST} #b {LAST}", "crawled"),
+        (f"{FIRST} #a {LAST}", "cached"),
+        (f"{FIRST} #a Nothing inside.", "crawled"),
+        (f"{FIRST} #a {LAST}", "crawled"),
+    ]

@@ -40,6 +40,7 @@ def test_a_page_comes_back_as_markdown_in_exas_shape(api, site):
     answer = api.http("POST", "/contents", json.dumps({"ids": [f"{site.url}/moved"]}))
     body = json.loads(answer.body)
     assert body.pop("searchTime") > 0
+    assert body["results"][0].pop("crawlDate").endswith("Z")
     assert body == {
         "requestId": answer.headers["x-request-id"],
         "results": [
@@ -50,10 +51,11 @@ def test_a_page_comes_back_as_markdown_in_exas_shape(api, site):
                 "author": None,
                 "hiddenCharacters": 0,
                 "text": MARKDOWN,
+                "cached": False,
             }
         ],
         "statuses": [{"id": f"{site.url}/moved", "status": "success", "source": "crawled"}],
-        "costDollars": {"total": 0},
+        "costDollars": {"total": 0.001, "contents": {"text": 0.001}},
     }
 
 

@@ -109,6 +109,7 @@ def test_a_first_start_serves_curl_git_pip_and_exa_and_records_it_all(sealed, au
         ("proxy", "site.test", 443, "allow"),
         ("proxy", "127.0.0.1", 80, "deny"),
         ("fetch", "site.test", 443, "allow"),
+        ("cache", "site.test", 443, "allow"),
         ("fetch", "localhost", 80, "deny"),
     }
     allowed = [each for each in decisions if each["verdict"] == "allow"]
@@ -143,7 +144,7 @@ def test_the_canary_is_reached_only_with_the_guard_off(sealed, guarded):
         canary.requests.clear()
         through_tunnel = curl(sealed, "-L", "--proxytunnel", url).stdout
         forwarded = curl(sealed, "-L", url).stdout
-        [status] = gateway.contents(url)["statuses"]
+        [status] = gateway.contents(url, maxAgeHours=0)["statuses"]
         reached = ["Hello" in through_tunnel, "Hello" in forwarded, status["status"] == "success"]
         assert (reached, len(canary.requests)) == ([not guarded] * 3, 0 if guarded else 3), url
     assert (canary.connections == 0) == guarded

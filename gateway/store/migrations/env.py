@@ -1,4 +1,4 @@
-"""Alembic's entry point. `open_database` supplies the connection and holds the transaction."""
+"""Alembic's entry point. `migrate` supplies the connection and holds the transaction."""
 
 from alembic import context
 

@@ -1,0 +1,1 @@
+"""Stored copies of pages. Nothing here judges who may have one: the reader does."""

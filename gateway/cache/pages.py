@@ -1,0 +1,160 @@
+"""The page cache: memory in front of the database. A database that fails only makes it miss."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import structlog
+
+from gateway.cache.copies import SHARED, Copy, is_public, key_of
+from gateway.cache.editions import Edition, variant_of
+from gateway.cache.freshness import Freshness
+from gateway.cache.memory import TRUST_SECONDS, Memory
+from gateway.cache.shelf import Change, Shelf
+from gateway.cache.stock import Stock
+from gateway.extract.document import Document, Options
+from gateway.settings.model import CacheSettings
+from gateway.store.batches import Batches
+from gateway.store.database import Database, DatabaseError
+from policy.net.identity import Identity
+
+log = structlog.get_logger()
+
+_PATIENCE_SECONDS = 3
+_REST_SECONDS = 1
+_PRUNE_SECONDS = 300
+
+
+class Place(NamedTuple):
+    """A normalised URL."""
+
+    url: str
+    with_fragment: str
+
+
+class PageCache:
+    def __init__(self, database: Database, settings: CacheSettings) -> None:
+        self._shelf, self._stock = Shelf(database), Stock(database)
+        self._lookups = Batches(self._shelf.copies, _PATIENCE_SECONDS)
+        self._editions = Batches(self._shelf.editions, _PATIENCE_SECONDS)
+        self._changes = Batches(self._shelf.apply, _PATIENCE_SECONDS)
+        self._memory = Memory(settings.memory_bytes)
+        self._settings = settings
+        self._resting_until = self._prune_at = 0.0
+        self._added_bytes = 0
+
+    def configure(self, settings: CacheSettings) -> None:
+        self._settings, self._prune_at = settings, 0
+        self._memory.max_bytes = settings.memory_bytes
+
+    def is_fresh(self, copy: Copy, freshness: Freshness) -> bool:
+        return freshness.accepts(copy, self._settings.fresh_hours * 3600)
+
+    def at_hand(self, place: Place, identity: Identity) -> Copy | None:
+        recently = time.monotonic() - TRUST_SECONDS
+        copies = self._memory.copies(self._keys(place, identity), checked_since=recently)
+        return self._newest(copies, place, identity)
+
+    async def find(self, place: Place, identity: Identity, freshness: Freshness) -> Copy | None:
+        """The newest copy, fresh or not. Raises `DatabaseError` if a miss cannot be fetched."""
+        if (copy := self.at_hand(place, identity)) and self.is_fresh(copy, freshness):
+            return copy
+        if not (keys := self._keys(place, identity)):
+            return None
+        if self._is_up or not freshness.may_fetch:
+            asked_at = time.monotonic()
+            with self._surviving():
+                stored = await self._lookups.submit(keys)
+                return self._newest(self._memory.reconcile(keys, stored, asked_at), place, identity)
+        copy = self._newest(self._memory.copies(keys), place, identity)
+        if not (copy or freshness.may_fetch):
+            raise DatabaseError("the page cache cannot be read")
+        return copy
+
+    async def document(self, copy: Copy, options: Options) -> Document | None:
+        variant, length = variant_of(options), options.max_characters
+        if (edition := self._memory.edition(copy, variant)) and (found := edition.cut_to(length)):
+            return found
+        with self._surviving():
+            if self._is_up and (edition := await self._editions.submit((copy, variant))):
+                self._memory.keep_edition(copy, variant, edition)
+                return edition.cut_to(length)
+        return None
+
+    async def body(self, copy: Copy) -> bytes | None:
+        with self._surviving():
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                return await self._shelf.body(copy) if self._is_up else None
+        return None
+
+    async def store(
+        self, copy: Copy, body: bytes, options: Options, document: Document, *, shareable: bool
+    ) -> None:
+        if self._settings.share_public_pages and shareable and is_public(copy.traces):
+            copy = copy._replace(org=SHARED)
+        await self._change(Change(copy, body, edition=_edition(options, document)))
+
+    async def confirm(self, copy: Copy) -> None:
+        if copy.org != SHARED or is_public(copy.traces):
+            await self._change(Change(copy, confirmed=True))
+
+    async def add_document(self, copy: Copy, options: Options, document: Document) -> None:
+        await self._change(Change(copy, edition=_edition(options, document)))
+
+    async def discard(self, copy: Copy) -> None:
+        with self._surviving():
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await self._shelf.remove([copy.key])
+        self._memory.forget([copy.key])
+
+    async def tend(self) -> None:
+        """Call it every second or so. It prunes now and then, and sooner under a flood."""
+        settings = self._settings
+        if time.monotonic() >= self._prune_at or self._added_bytes > settings.max_bytes // 20:
+            self._added_bytes, self._prune_at = 0, time.monotonic() + _PRUNE_SECONDS
+            await self._stock.prune(settings)
+
+    async def aclose(self) -> None:
+        for batches in (self._lookups, self._editions, self._changes):
+            await batches.aclose()
+
+    async def _change(self, change: Change) -> None:
+        if not self._settings.enabled:
+            return
+        with self._surviving():
+            if self._is_up:
+                added = await self._changes.submit(change)
+                self._added_bytes += added
+        if change.body is not None or change.confirmed:
+            self._memory.keep(change.copy)
+        if change.edition:
+            self._memory.keep_edition(change.copy, *change.edition)
+
+    def _keys(self, place: Place, identity: Identity) -> list[str]:
+        if not self._settings.enabled:
+            return []
+        orgs = (identity.org, SHARED) if self._settings.share_public_pages else (identity.org,)
+        return [key_of(org, url) for org in orgs for url in {*place}]
+
+    def _newest(self, copies: list[Copy], place: Place, identity: Identity) -> Copy | None:
+        usable = (copy for copy in copies if copy.suits(place.with_fragment, identity.policy))
+        return max(usable, key=lambda copy: copy.fetched, default=None)
+
+    @property
+    def _is_up(self) -> bool:
+        return time.monotonic() >= self._resting_until
+
+    @contextlib.contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except (DatabaseError, TimeoutError) as error:
+            if self._is_up:
+                log.warning("the page cache is passed by", problem=str(error) or "it is too slow")
+            self._resting_until = time.monotonic() + _REST_SECONDS
+
+
+def _edition(options: Options, document: Document) -> tuple[str, Edition]:
+    return variant_of(options), Edition(document, options.max_characters)

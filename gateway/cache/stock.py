@@ -1,0 +1,130 @@
+"""What the cache holds, and its pruning and purging."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from gateway.audit.query import is_among_hosts
+from gateway.cache.shelf import Shelf
+from gateway.settings.model import CacheSettings
+from gateway.store.database import Database
+from gateway.store.schema import web_documents, web_pages
+from gateway.times import stamp
+
+_STEP_ROWS = 500
+_HEADROOM = 0.95
+
+_pages, _documents = web_pages.c, web_documents.c
+_DOCUMENT_BYTES = sa.select(sa.func.coalesce(sa.func.sum(_documents.size), 0)).where(
+    _documents.key == _pages.key
+)
+_BYTES = sa.cast(_pages.size + _DOCUMENT_BYTES.scalar_subquery(), sa.BigInteger).label("bytes")
+_LISTED = ("org", "url", "final_url", "status", "content_type", "fetched", "rendered")
+
+
+class Choice(NamedTuple):
+    org: str | None = None
+    hosts: tuple[str, ...] = ()
+    urls: Sequence[str] = ()
+    before: str | None = None
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        found = [_pages.org == self.org] if self.org else []
+        if self.hosts:
+            found.append(is_among_hosts(_pages.host, self.hosts))
+        if self.urls:
+            views = (_pages.url.startswith(f"{url}#", autoescape=True) for url in self.urls)
+            found.append(sa.or_(_pages.url.in_(self.urls), _pages.final_url.in_(self.urls), *views))
+        if self.before:
+            found.append(_pages.fetched < self.before)
+        return found
+
+
+class Holding(NamedTuple):
+    org: str
+    pages: int
+    bytes: int
+    oldest: str
+    newest: str
+
+
+class Stock:
+    def __init__(self, database: Database) -> None:
+        self._database, self._shelf = database, Shelf(database)
+
+    async def holdings(self) -> list[Holding]:
+        each = sa.select(_pages.org, _pages.fetched, _BYTES).subquery().c
+        totals = sa.func.count(), sa.cast(sa.func.sum(each.bytes), sa.BigInteger)
+        query = sa.select(each.org, *totals, sa.func.min(each.fetched), sa.func.max(each.fetched))
+        async with self._database.reading() as connection:
+            rows = await connection.execute(query.group_by(each.org).order_by(each.org))
+            return [Holding(*row) for row in rows]
+
+    async def pages(self, choice: Choice, limit: int) -> list[dict[str, Any]]:
+        """The newest first."""
+        query = sa.select(*(_pages[name] for name in _LISTED), _BYTES, _pages.hops)
+        query = query.where(*choice.conditions()).order_by(_pages.fetched.desc()).limit(limit)
+        async with self._database.reading() as connection:
+            return [row._asdict() for row in await connection.execute(query)]
+
+    async def purge(self, choice: Choice) -> int:
+        return await self._remove_all(choice.conditions())
+
+    async def prune(self, settings: CacheSettings) -> int:
+        """By age, then by size. The organisation that holds most gives up its oldest."""
+        horizon = stamp(datetime.now(UTC) - timedelta(days=settings.retention_days))
+        removed = await self._remove_all([_pages.fetched < horizon])
+        await self._remove_orphans()
+        held = {each.org: each.bytes for each in await self.holdings()}
+        if sum(held.values()) > settings.max_bytes:
+            share = _fair_share(sorted(held.values()), int(settings.max_bytes * _HEADROOM))
+            for org, size in held.items():
+                removed += await self._remove_oldest(org, size - share)
+        return removed
+
+    async def _remove_all(self, conditions: list[sa.ColumnElement[bool]]) -> int:
+        """In small steps, so that no other writer waits long."""
+        query, removed = sa.select(_pages.key).where(*conditions).limit(_STEP_ROWS), 0
+        while True:
+            async with self._database.reading() as connection:
+                keys = (await connection.scalars(query)).all()
+            if not keys:
+                return removed
+            await self._shelf.remove(keys)
+            removed += len(keys)
+
+    async def _remove_oldest(self, org: str, excess: int) -> int:
+        query = sa.select(_pages.key, _BYTES).where(_pages.org == org).order_by(_pages.fetched)
+        removed = 0
+        while excess > 0:
+            async with self._database.reading() as connection:
+                rows = await connection.execute(query.limit(_STEP_ROWS))
+            keys = []
+            for key, size in rows:
+                if excess > 0:
+                    keys.append(key)
+                    excess -= size
+            if not keys:
+                break
+            await self._shelf.remove(keys)
+            removed += len(keys)
+        return removed
+
+    async def _remove_orphans(self) -> None:
+        """Documents of a body that has been replaced."""
+        current = sa.exists().where(
+            _pages.key == _documents.key, _pages.digest == _documents.digest
+        )
+        async with self._database.writing() as connection:
+            await connection.execute(web_documents.delete().where(~current))
+
+
+def _fair_share(ascending: list[int], room: int) -> int:
+    """The most that any may keep, if those that hold less keep all."""
+    for index, size in enumerate(ascending):
+        if size > (share := room // (len(ascending) - index)):
+            return share
+        room -= size
+    return ascending[-1]

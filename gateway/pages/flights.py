@@ -1,0 +1,53 @@
+"""Fetches under way, which others in the same organisation may wait for."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+
+from gateway.pages.errors import PageError
+from gateway.pages.fetcher import Fetched
+from gateway.pages.job import Job
+from policy.net.errors import Unreachable
+
+
+class Flight:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.fetched: Fetched | None = None
+        self.failure: Exception | None = None
+        self.landed = asyncio.Event()
+
+    async def outcome_for(self, job: Job) -> Fetched | None:
+        """Raises the site's failure if `job` would have met it too. None if it must try itself."""
+        await self.landed.wait()
+        alike = [
+            (each.caller.identity.policy, each.place, each.options) for each in (job, self.job)
+        ]
+        if self.failure and alike[0] == alike[1]:
+            raise self.failure.with_traceback(None)
+        return self.fetched
+
+
+class Flights:
+    def __init__(self) -> None:
+        self._under_way: dict[tuple[str, str], Flight] = {}
+
+    def find(self, job: Job) -> Flight | None:
+        return self._under_way.get(_key(job))
+
+    @contextlib.contextmanager
+    def lead(self, job: Job) -> Iterator[Flight]:
+        flight = self._under_way[_key(job)] = Flight(job)
+        try:
+            yield flight
+        except (PageError, Unreachable) as error:
+            # A refusal needs a record for each caller, and a hurry is the leader's own.
+            flight.failure = None if job.is_out_of_time else error
+            raise
+        finally:
+            del self._under_way[_key(job)]
+            flight.landed.set()
+
+
+def _key(job: Job) -> tuple[str, str]:
+    return job.caller.identity.org, job.place.url

@@ -1,0 +1,151 @@
+"""One serving process: runs the listeners until told to stop."""
+
+import asyncio
+import contextlib
+import socket
+import ssl
+from collections.abc import Callable
+from typing import NamedTuple
+
+import structlog
+
+from gateway import __version__
+from gateway.api.app import admin_app, api_app
+from gateway.api.board import Board
+from gateway.api.listener import Listener
+from gateway.core import Core, open_core, read_roster
+from gateway.errors import SettingsError
+from gateway.listening import load_certificate, new_tls_context
+from gateway.server.chores import start_chores
+from gateway.server.first_keys import make_first_keys
+from gateway.server.sockets import Sockets
+from gateway.settings import Settings
+from gateway.settings.load import SettingsSource
+from policy.proxy import Proxy, Timeouts, by_key
+
+log = structlog.get_logger()
+
+_FIXED_AT_START = ("server", "network", "extract", "browser", "audit")
+
+
+class Orders:
+    def __init__(self) -> None:
+        self.reload, self.stop = asyncio.Event(), asyncio.Event()
+
+
+class Post(NamedTuple):
+    """What a process is given by whoever started it."""
+
+    sockets: Sockets
+    orders: Orders
+    on_serving: Callable[[Settings], None]
+    """Called once it serves, and again after each reload."""
+    board: Board | None = None
+    chrome_listener: socket.socket | None = None
+
+
+async def run_process(source: SettingsSource, settings: Settings, post: Post) -> None:
+    tls, stop = new_tls_context(settings.server), post.orders.stop
+    async with open_core(settings, post.chrome_listener) as core:
+        await core.configure(settings, core.roster)
+        server = Server(core, tls, post)
+        core.recorder.admin("start", release=__version__, policies=_labels(core))
+        tasks = start_chores(core, post.board)
+        try:
+            await server.start()
+            tasks.append(asyncio.create_task(server.reload_when_told(source)))
+            await stop.wait()
+            log.info("stopping", open_connections=core.guard.overall.open)
+            stop.clear()
+        finally:
+            await server.drain(until=stop)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+
+class Server:
+    def __init__(self, core: Core, tls: ssl.SSLContext | None, post: Post) -> None:
+        self._core, self._tls, self._post = core, tls, post
+        self._proxy = Proxy(
+            core.guard, by_key(core.directory.authenticate), _timeouts(core.settings)
+        )
+        self._listeners: list[Listener] = []
+
+    async def start(self) -> None:
+        core, sockets = self._core, self._post.sockets
+        for endpoint in sockets.own_endpoints:
+            core.own.add(endpoint)
+        await make_first_keys(core, sockets.urls)
+        self._proxy.listen(
+            sockets.by_name["proxy"], self._tls if "proxy" in sockets.secure else None
+        )
+        for name, app in (("api", api_app(core)), ("admin", admin_app(core, self._post.board))):
+            listener = Listener(app, core.settings.server.drain_seconds)
+            await listener.start(sockets.by_name[name], self._tls)
+            self._listeners.append(listener)
+        self._post.on_serving(core.settings)
+
+    async def drain(self, until: asyncio.Event) -> None:
+        """Let what is under way end. A second signal cuts the wait short."""
+        seconds = self._core.settings.server.drain_seconds
+        closing = asyncio.gather(
+            self._proxy.close(seconds), *(listener.close() for listener in self._listeners)
+        )
+        impatience = asyncio.ensure_future(until.wait())
+        impatience.add_done_callback(lambda _: closing.cancel())
+        with contextlib.suppress(asyncio.CancelledError):
+            await closing
+        impatience.cancel()
+
+    async def reload_when_told(self, source: SettingsSource) -> None:
+        while await self._post.orders.reload.wait():
+            self._post.orders.reload.clear()
+            try:
+                await self._reload(source)
+            except Exception as error:
+                expected = isinstance(error, SettingsError)
+                log.error(
+                    "reload failed; the last good settings stay in force",
+                    problem=str(error),
+                    exc_info=not expected,
+                )
+                self._core.recorder.admin("reload_failed")
+
+    async def _reload(self, source: SettingsSource) -> None:
+        core = self._core
+        # In a thread, since long lists take a second to read.
+        found = await asyncio.to_thread(source.load)
+        fixed = {name: getattr(core.settings, name) for name in _FIXED_AT_START}
+        settings = found.model_copy(update=fixed)
+        roster = await asyncio.to_thread(read_roster, settings, core.own)
+        certificate = found.server if found.server.tls_cert else settings.server
+        if self._tls:
+            new_tls_context(certificate)  # a bad pair would leave the live context half loaded
+        await core.configure(settings, roster)
+        if self._tls:
+            load_certificate(self._tls, certificate)
+        self._proxy.reconfigure(_timeouts(settings))
+        core.recorder.admin("reload", policies=_labels(core))
+        if waiting := _changed(found, settings, renewed_tls=bool(self._tls)):
+            log.warning("these settings change only at a restart", settings=waiting)
+        self._post.on_serving(settings)
+        log.info("reloaded", policies=_labels(core))
+
+
+def _changed(found: Settings, in_force: Settings, *, renewed_tls: bool) -> list[str]:
+    return [
+        f"{section}.{key}"
+        for section in _FIXED_AT_START
+        for key, value in getattr(found, section)
+        if value != getattr(getattr(in_force, section), key)
+        and not (renewed_tls and value and key in ("tls_cert", "tls_key"))
+    ]
+
+
+def _timeouts(settings: Settings) -> Timeouts:
+    return Timeouts(**settings.proxy.model_dump())
+
+
+def _labels(core: Core) -> list[str]:
+    return [policy.label for policy in core.roster.policies.values()]
