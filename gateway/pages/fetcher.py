@@ -43,6 +43,8 @@ class Fetcher:
         """Raises `EgressError`."""
 
         async def before_hop(url: Url) -> Mapping[str, str]:
+            if job.fence:
+                job.fence(url)
             await turn.move_to(url.destination)
             return known.validators if known and known.final_url == str(url) else {}
 

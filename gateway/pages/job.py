@@ -3,6 +3,7 @@
 import asyncio
 import re
 import string
+from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -19,16 +20,26 @@ _TICK_SECONDS = 0.01
 _BARE_HOST = re.compile(r"\s*(?:[\w-]+\.)+[^\W\d_][\w-]+(?::\d+)?(?:[/?#]|\s*$)")
 
 
+Fence = Callable[[Url], None]
+"""Called before each hop of a fetch. It raises `PageError` to go no further."""
+
+
 def with_scheme(text: str) -> str:
     return f"https://{text.strip()}" if _BARE_HOST.match(text) else text
 
 
 class Job:
     def __init__(
-        self, text: str, url: Url, caller: Caller, options: Options, freshness: Freshness
+        self,
+        text: str,
+        url: Url,
+        caller: Caller,
+        options: Options,
+        freshness: Freshness,
+        fence: Fence | None,
     ) -> None:
         self.text, self.url, self.caller = text, url, caller
-        self.options, self.freshness = options, freshness
+        self.options, self.freshness, self.fence = options, freshness, fence
         self.fragment = quote(text.strip().partition("#")[2], string.punctuation, errors="replace")
         self.place = Place(str(url), f"{url}#{self.fragment}" if self.fragment else str(url))
         hurry = freshness.timeout_seconds

@@ -16,7 +16,7 @@ from gateway.extract.document import Document, Options, Source
 from gateway.pages.errors import PageError, ScriptShell
 from gateway.pages.fetcher import Fetcher
 from gateway.pages.flights import Flight, Flights
-from gateway.pages.job import Job, Page, with_scheme
+from gateway.pages.job import Fence, Job, Page, with_scheme
 from gateway.pages.turns import Turn, Turns
 from gateway.pages.workers import Workers
 from policy import InvalidDestination, Reason, Url
@@ -41,10 +41,15 @@ class Reader:
         self._flights = Flights()
 
     async def read(
-        self, url: str, caller: Caller, options: Options, freshness: Freshness = USUAL
+        self,
+        url: str,
+        caller: Caller,
+        options: Options,
+        freshness: Freshness = USUAL,
+        fence: Fence | None = None,
     ) -> Page:
         """Raises `PageError`, or `DatabaseError` when only a stored copy will do."""
-        job = self._job(url, caller, options, freshness)
+        job = self._job(url, caller, options, freshness, fence)
         # What a password opened is for its sender alone.
         copy = (
             None
@@ -70,14 +75,16 @@ class Reader:
 
     async def download(self, url: str, caller: Caller) -> Response:
         """A reply as it is, whatever its status, under the same limits. Raises `PageError`."""
-        job = self._job(url, caller, Options(), USUAL)
+        job = self._job(url, caller, Options(), USUAL, None)
         async with _named_errors(job), self._turn(job) as turn:
             return await self._fetcher.download(job, turn)
 
-    def _job(self, text: str, caller: Caller, options: Options, freshness: Freshness) -> Job:
+    def _job(
+        self, text: str, caller: Caller, options: Options, freshness: Freshness, fence: Fence | None
+    ) -> Job:
         text = with_scheme(text)
         try:
-            return Job(text, Url.parse(text), caller, options, freshness)
+            return Job(text, Url.parse(text), caller, options, freshness, fence)
         except InvalidDestination as error:
             self._guard.recorder.refused(caller, error.decision, None, text)
             raise PageError.of(Refused(error.decision)) from None

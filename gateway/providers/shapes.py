@@ -34,6 +34,8 @@ class Hit(NamedTuple):
     published: str | None = None
     author: str | None = None
     image: str | None = None
+    private: bool = False
+    """Its words came from a private address."""
 
 
 class Found(NamedTuple):

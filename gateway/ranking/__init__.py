@@ -1,0 +1,1 @@
+"""Which words and passages of a text matter, with no model and no I/O."""

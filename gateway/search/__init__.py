@@ -1,0 +1,1 @@
+"""Search, contents, similar pages and answers, by whichever provider serves each role."""

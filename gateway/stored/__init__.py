@@ -1,0 +1,1 @@
+"""The built-in search provider: sites that were crawled, and their full-text index."""
