@@ -52,6 +52,7 @@ class Core:
     ) -> None:
         self.settings, self.roster, self.trail, self._network = settings, roster, trail, network
         self.guard, self.own, self.recorder = network.guard, network.own, trail.recorder
+        self.database = database
         self.keys, self.directory = KeyStore(database), Directory()
         self.till = Till(Wallets(database), settings.billing)
         self.cache = PageCache(database, settings.cache)

@@ -10,7 +10,7 @@ from gateway.audit.query import is_among_hosts
 from gateway.cache.shelf import Shelf
 from gateway.settings.model import CacheSettings
 from gateway.store.database import Database
-from gateway.store.schema import web_documents, web_pages
+from gateway.store.schema import stored_pages, web_documents, web_pages
 from gateway.times import stamp
 
 _STEP_ROWS = 500
@@ -21,6 +21,10 @@ _DOCUMENT_BYTES = sa.select(sa.func.coalesce(sa.func.sum(_documents.size), 0)).w
     _documents.key == _pages.key
 )
 _BYTES = sa.cast(_pages.size + _DOCUMENT_BYTES.scalar_subquery(), sa.BigInteger).label("bytes")
+_NOT_CRAWLED = [
+    ~sa.exists().where(column == _pages.key)
+    for column in (stored_pages.c.own_copy, stored_pages.c.shared_copy)
+]
 _LISTED = ("org", "url", "final_url", "status", "content_type", "fetched", "rendered")
 
 
@@ -54,8 +58,8 @@ class Stock:
     def __init__(self, database: Database) -> None:
         self._database, self._shelf = database, Shelf(database)
 
-    async def holdings(self) -> list[Holding]:
-        each = sa.select(_pages.org, _pages.fetched, _BYTES).subquery().c
+    async def holdings(self, *conditions: sa.ColumnElement[bool]) -> list[Holding]:
+        each = sa.select(_pages.org, _pages.fetched, _BYTES).where(*conditions).subquery().c
         totals = sa.func.count(), sa.cast(sa.func.sum(each.bytes), sa.BigInteger)
         query = sa.select(each.org, *totals, sa.func.min(each.fetched), sa.func.max(each.fetched))
         async with self._database.reading() as connection:
@@ -73,11 +77,14 @@ class Stock:
         return await self._remove_all(choice.conditions())
 
     async def prune(self, settings: CacheSettings) -> int:
-        """By age, then by size. The organisation that holds most gives up its oldest."""
+        """By age, then by size. The organisation that holds most gives up its oldest.
+
+        The copies of crawled pages stay, and count for nothing.
+        """
         horizon = stamp(datetime.now(UTC) - timedelta(days=settings.retention_days))
-        removed = await self._remove_all([_pages.fetched < horizon])
+        removed = await self._remove_all([_pages.fetched < horizon, *_NOT_CRAWLED])
         await self._remove_orphans()
-        held = {each.org: each.bytes for each in await self.holdings()}
+        held = {each.org: each.bytes for each in await self.holdings(*_NOT_CRAWLED)}
         if sum(held.values()) > settings.max_bytes:
             share = _fair_share(sorted(held.values()), int(settings.max_bytes * _HEADROOM))
             for org, size in held.items():
@@ -96,8 +103,8 @@ class Stock:
             removed += len(keys)
 
     async def _remove_oldest(self, org: str, excess: int) -> int:
-        query = sa.select(_pages.key, _BYTES).where(_pages.org == org).order_by(_pages.fetched)
-        removed = 0
+        query = sa.select(_pages.key, _BYTES).where(_pages.org == org, *_NOT_CRAWLED)
+        query, removed = query.order_by(_pages.fetched), 0
         while excess > 0:
             async with self._database.reading() as connection:
                 rows = await connection.execute(query.limit(_STEP_ROWS))

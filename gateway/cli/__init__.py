@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gateway import __version__
-from gateway.cli import audit, backup, cache, check, extract, fetch, keys, wallet
+from gateway.cli import audit, backup, cache, check, crawl, extract, fetch, keys, wallet
 from gateway.cli.common import Config, warn
 from gateway.errors import Failure, SettingsError
 
@@ -46,6 +46,7 @@ def serve(config: Config = None) -> None:
 app.command()(check.check)
 app.command()(fetch.fetch)
 app.command()(extract.extract)
+app.command()(crawl.crawl)
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
 app.add_typer(wallet.app, name="wallet")

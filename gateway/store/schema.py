@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly this type.
@@ -101,6 +101,34 @@ web_documents = Table(
     Column("digest", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("document", LargeBinary, nullable=False),
+)
+
+# Crawled pages. Their words are in `stored_words`, which differs between the databases: see
+# `stored.fulltext`. The long columns come last, so that SQLite can read the others without them.
+stored_pages = Table(
+    "stored_pages",
+    metadata,
+    Column("id", _RowId, primary_key=True),
+    Column("key", Text, nullable=False, index=True, unique=True),
+    Column("org", Text, nullable=False),
+    Column("site", Text, nullable=False),
+    Column("start", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("host", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("depth", Integer, nullable=False),
+    Column("crawled", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    # The keys in `web_pages` that its copy may have.
+    Column("own_copy", Text, nullable=False, index=True),
+    Column("shared_copy", Text, nullable=False, index=True),
+    Column("traces", JSON, nullable=False),
+    Column("published", Text),
+    Column("author", Text),
+    Column("image", Text),
+    Column("title", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Index("ix_stored_pages_host", "org", "host"),
 )
 
 # Amounts are billionths of a dollar. A balance is the sum of its ledger, and the row to lock.

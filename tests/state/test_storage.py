@@ -19,8 +19,13 @@ from tests.state.test_wallets import standing
 
 
 async def test_the_migrations_give_the_schema_that_the_queries_use(storage, tmp_path):
+    def is_shared(name, kind, _):
+        """The full-text tables differ between the databases, and only searches can check them."""
+        return not (kind == "table" and name.startswith("stored_words"))
+
     def differences(connection):
-        return compare_metadata(MigrationContext.configure(connection), metadata)
+        context = MigrationContext.configure(connection, opts={"include_name": is_shared})
+        return compare_metadata(context, metadata)
 
     server = ServerSettings(data_dir=tmp_path, **storage)
     async with open_database(server) as database, database.reading() as connection:
