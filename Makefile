@@ -8,7 +8,7 @@ serve: $(SERVE_ENV)/installed
 	@exec "$(CURDIR)/$(SERVE_ENV)/bin/egressgate" serve $(ARGS)
 
 test: $(TEST_ENV)/installed
-	$(TEST_ENV)/bin/pytest $(ARGS)
+	$(TEST_ENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(TEST_ENV)/installed
 	$(TEST_ENV)/bin/ruff check

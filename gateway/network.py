@@ -59,4 +59,7 @@ async def open_network(
                 "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
             )
             raise SettingsError(f"network.ca_file: {network.ca_file}: {problem}") from error
-        yield Network(Guard(resolver(search=False), dialler, recorder), operators_resolver, own)
+        guard = Guard(
+            resolver(search=False), dialler, recorder, endpoint_resolver=operators_resolver
+        )
+        yield Network(guard, operators_resolver, own)

@@ -31,6 +31,8 @@ _PLACEHOLDER_ANSWER = Decision.refusal(
 class Policy:
     """Who may be reached. Immutable, and pure: the caller does any lookup."""
 
+    is_for_an_endpoint = False
+    """Whether its names are the operator's own, which alone may use search domains."""
     stays_near = False
     """Whether its traffic is kept to this machine or network, and so from any upstream proxy."""
 
@@ -61,6 +63,7 @@ class Policy:
         self._private_range_ports = {
             rule.port for rule in self._allow_private.rules if isinstance(rule.hosts, Range)
         }
+        self.denies_addresses = any(isinstance(rule.hosts, Range) for rule in self._deny.rules)
         self._reject_misplaced_rules()
         self.label = f"{name}@{self._digest()}"
 

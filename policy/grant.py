@@ -25,6 +25,8 @@ def is_within(reach: Reach, address: Address) -> bool:
 class EndpointGrant(Policy):
     """`reach` is how far what is sent may travel. What is never reachable stays so."""
 
+    is_for_an_endpoint = True
+
     def __init__(
         self,
         name: str,

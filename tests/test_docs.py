@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gateway.settings import Settings, model
+from gateway.exa import requests
+from gateway.settings import Settings, model, services
 from gateway.settings.policies import build_policies, own_listeners
 from policy import Reason
 
@@ -15,10 +16,11 @@ PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob
 SECTIONS = {
     name: field.annotation
     for name, field in Settings.model_fields.items()
-    if name not in ("policies", "clients")
+    if name not in ("policies", "clients", "providers")
 } | {
     "policies.NAME": model.PolicySettings,
     "clients.NAME": model.ClientSettings,
+    "providers.NAME": services.ProviderSettings,
     "limits.client": model.ClientLimits,
 }
 
@@ -40,6 +42,8 @@ def test_every_setting_is_listed_with_its_default(name, section):
             continue
         value = tomllib.loads(f"value = {shown.strip('`')}")["value"]
         required = {"key": "env:KEY"} if section is model.ClientSettings else {}
+        if section is services.ProviderSettings:
+            required = {"kind": services.ONLY_FOR.get(key, "exa")}
         assert getattr(section(**required, **{key: value}), key) == field.default
 
 
@@ -59,3 +63,14 @@ def test_the_library_example_runs():
     [example] = [block for block in blocks("python") if "from policy" in block]
     exec(example, names := {})
     assert names["decision"].reason == "private_address"
+
+
+def test_every_field_of_exas_requests_is_in_the_table():
+    models = [
+        each
+        for each in vars(requests).values()
+        if isinstance(each, type) and issubclass(each, requests.ExaModel)
+    ]
+    fields = {field.alias for each in models for field in each.model_fields.values()}
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", PAGES["api.md"]))))
+    assert fields - named == set()

@@ -18,6 +18,7 @@ from gateway.times import stamp
 POLL_SECONDS = 0.2
 """How often a running gateway looks for changed keys."""
 
+_PATIENCE_SECONDS = 2
 _KEY_REVISION = revisions.c.subject == "keys"
 _READ_REVISION = sa.select(revisions.c.number).where(_KEY_REVISION)
 
@@ -41,7 +42,7 @@ class KeyStore:
         self._database = database
 
     async def revision(self) -> int:
-        async with self._database.reading() as connection:
+        async with self._database.reading(_PATIENCE_SECONDS) as connection:
             return int((await connection.execute(_READ_REVISION)).scalar_one())
 
     async def all(self) -> list[StoredKey]:
@@ -49,18 +50,18 @@ class KeyStore:
             return await _select(connection, sa.true())
 
     async def active(self) -> list[StoredKey]:
-        async with self._database.reading() as connection:
+        async with self._database.reading(_PATIENCE_SECONDS) as connection:
             return await _select(connection, _is_active())
 
     async def create(self, grant: Grant) -> str:
-        async with self._changing() as connection:
+        async with changing_credentials(self._database) as connection:
             if await _select(connection, _is_active(grant.name)):
                 raise Failure(f"{grant.name} already has a key; rotate it, or revoke it first")
             return await _insert(connection, grant)
 
     async def create_first(self, grants: Sequence[Grant]) -> list[str]:
         """Create keys only if there has never been one, so that revoking all makes no new ones."""
-        async with self._changing() as connection:
+        async with changing_credentials(self._database) as connection:
             if await connection.scalar(sa.select(keys.c.digest).limit(1)):
                 return []
             return [await _insert(connection, grant) for grant in grants]
@@ -68,7 +69,7 @@ class KeyStore:
     async def rotate(self, name: str, overlap: timedelta, expires: str | None = None) -> str:
         """Issue a successor with the same grant. The older keys last for the overlap at most."""
         ends = stamp(datetime.now(UTC) + overlap)
-        async with self._changing() as connection:
+        async with changing_credentials(self._database) as connection:
             grant = (await _active_or_fail(connection, name))[-1].grant
             outlives = sa.or_(keys.c.expires.is_(None), keys.c.expires > ends)
             await connection.execute(
@@ -77,19 +78,20 @@ class KeyStore:
             return await _insert(connection, grant._replace(expires=expires or grant.expires))
 
     async def revoke(self, name: str) -> int:
-        async with self._changing() as connection:
+        async with changing_credentials(self._database) as connection:
             count = len(await _active_or_fail(connection, name))
             await connection.execute(keys.update().where(_is_active(name)).values(revoked=stamp()))
             return count
 
-    @contextlib.asynccontextmanager
-    async def _changing(self) -> AsyncIterator[AsyncConnection]:
-        """Raising the revision first also makes changes take turns."""
-        async with self._database.writing() as connection:
-            await connection.execute(
-                revisions.update().where(_KEY_REVISION).values(number=revisions.c.number + 1)
-            )
-            yield connection
+
+@contextlib.asynccontextmanager
+async def changing_credentials(database: Database) -> AsyncIterator[AsyncConnection]:
+    """Raising the revision tells every process, and doing it first makes changes take turns."""
+    async with database.writing() as connection:
+        await connection.execute(
+            revisions.update().where(_KEY_REVISION).values(number=revisions.c.number + 1)
+        )
+        yield connection
 
 
 def _is_active(name: str | None = None) -> sa.ColumnElement[bool]:

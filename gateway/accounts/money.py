@@ -1,6 +1,6 @@
 """Amounts, as whole billionths of a dollar, and what each job costs."""
 
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import NamedTuple
 
 from gateway.settings.model import BillingSettings
@@ -15,7 +15,7 @@ def parse_dollars(text: str) -> int:
         dollars = Decimal(text.strip().removeprefix("$"))
         if dollars.is_finite() and abs(dollars) <= _MAX_DOLLARS and dollars == round(dollars, 9):
             return _amount(dollars)
-    except InvalidOperation:
+    except ArithmeticError:
         pass
     raise ValueError(
         f"write dollars such as 20 or 0.50, with at most 9 decimals, to {_MAX_DOLLARS}"

@@ -1,5 +1,6 @@
 """From a client's grant, in the settings or the database, to its identity."""
 
+import contextlib
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from gateway.errors import SettingsError
 from gateway.settings.model import ClientLimits, Settings
+from gateway.settings.values import StoredSecrets
 from policy import Policy
 from policy.net.identity import Identity
 from policy.net.limits import Limits
@@ -76,16 +78,28 @@ class Roster:
             raise SettingsError(f"--client: no client named {name!a} is configured or has a key")
         return self.identity(grant)
 
-    def read_keys(self) -> dict[bytes, Identity]:
+    def read_keys(self, stored: StoredSecrets) -> dict[bytes, Identity]:
         """The configured clients, by the digests of their keys."""
         found: dict[bytes, Identity] = {}
-        for name, client in self._settings.clients.items():
-            setting = f"clients.{name}.key"
-            key = client.key.reveal(setting)
-            if not (key.isascii() and key.isprintable()):
-                raise SettingsError(f"{setting}: a key is one line of printable ASCII")
-            digest = digest_of(key.encode())
-            if other := found.get(digest):
-                raise SettingsError(f"{setting}: it is the same as clients.{other.name}.key")
-            found[digest] = self.identity(Grant(name, client.org, client.policy, client.scopes))
+        for name in self._settings.clients:
+            self._read_key(name, stored, found)
         return found
+
+    def renew_keys(
+        self, known: Mapping[bytes, Identity], stored: StoredSecrets
+    ) -> dict[bytes, Identity]:
+        """Read again those that are stored secrets. A client whose secret is gone has no key."""
+        clients = self._settings.clients
+        changing = {name for name, client in clients.items() if client.key.source == "secret"}
+        found = {digest: each for digest, each in known.items() if each.name not in changing}
+        for name in changing:
+            with contextlib.suppress(SettingsError):
+                self._read_key(name, stored, found)
+        return found
+
+    def _read_key(self, name: str, stored: StoredSecrets, found: dict[bytes, Identity]) -> None:
+        client, setting = self._settings.clients[name], f"clients.{name}.key"
+        digest = digest_of(client.key.reveal_key(setting, stored).encode())
+        if other := found.get(digest):
+            raise SettingsError(f"{setting}: it is the same as clients.{other.name}.key")
+        found[digest] = self.identity(Grant(name, client.org, client.policy, client.scopes))

@@ -18,6 +18,7 @@ from policy.net.identity import Caller
 log = structlog.get_logger()
 
 _PATIENCE_SECONDS = 10
+_SETTLING_SECONDS = 0.25
 _SWEEP_SECONDS = 3600
 
 
@@ -41,13 +42,13 @@ class Till:
         self.configure(settings)
 
     def configure(self, settings: BillingSettings) -> None:
-        self._settings, self.prices = settings, Prices(settings)
+        self._settings, self.prices, self.enabled = settings, Prices(settings), settings.enabled
 
     @contextlib.asynccontextmanager
     async def bill(self, caller: Caller, at_most: Cost) -> AsyncIterator[Bill]:
         """Raises `NoMoreCredits` or `DatabaseError`. Work that raises is free."""
         bill, identity, request_id = Bill(), caller.identity, caller.request_id
-        if not (self._settings.enabled and at_most.total):
+        if not (self.enabled and at_most.total):
             yield bill
             return
         wanted = self._live[request_id] = Reservation(request_id, identity.org, at_most.total)
@@ -71,8 +72,9 @@ class Till:
             raise
         finally:
             charge = self._unsettled[request_id] = charge._replace(amount=bill.cost.total)
-            with contextlib.suppress(DatabaseError):  # `tend` tries again
-                await self._batches.submit(charge)
+            # The reply waits only a moment for it, since `tend` tries again.
+            with contextlib.suppress(DatabaseError):
+                await self._batches.submit(charge, _SETTLING_SECONDS)
 
     async def tend(self) -> None:
         """Call it every second or so."""
@@ -85,7 +87,7 @@ class Till:
             if self._live:
                 await self._wallets.renew(list(self._live.values()), lease)
             self._renewed = now
-        if self._settings.enabled and now - self._swept > _SWEEP_SECONDS:
+        if self.enabled and now - self._swept > _SWEEP_SECONDS:
             self._swept = now
             await self._wallets.forget_lapsed()
 

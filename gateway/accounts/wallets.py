@@ -14,6 +14,7 @@ from gateway.store.database import Database
 from gateway.store.schema import ledger, reservations, wallets
 from gateway.times import stamp
 
+_PATIENCE_SECONDS = 5
 _MAX_BALANCE = 10**18
 
 
@@ -49,7 +50,7 @@ class Wallets:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def add(self, org: str, amount: int) -> None:
+    async def add(self, org: str, amount: int) -> Standing:
         async with self._database.writing() as connection:
             opening = self._database.insert(wallets).values(org=org, balance=0)
             await connection.execute(opening.on_conflict_do_nothing())
@@ -61,6 +62,7 @@ class Wallets:
                 raise Failure(f"a wallet holds at most {show_dollars(_MAX_BALANCE)}")
             await connection.execute(ledger.insert().values(time=stamp(), org=org, amount=amount))
             await _move(connection, org, amount)
+        return Standing(org, balance + amount, balance - free)
 
     async def standings(self, org: str | None = None) -> list[Standing]:
         query = wallets.select().order_by(wallets.c.org)
@@ -81,7 +83,7 @@ class Wallets:
         self, moves: Sequence[Reservation | Charge], lease_seconds: float
     ) -> list[bool]:
         """Whether each was made. A charge always is, since its work has been done."""
-        async with self._database.writing() as connection:
+        async with self._database.writing(_PATIENCE_SECONDS) as connection:
             balances = await self._lock(connection, {move.org for move in moves})
             spent = await self._charge(connection, [m for m in moves if isinstance(m, Charge)])
             taken, granted = await _reserved(connection, balances), {}
@@ -96,7 +98,7 @@ class Wallets:
 
     async def renew(self, live: Collection[Reservation], lease_seconds: float) -> None:
         renewal = reservations.update().where(reservations.c.request_id == sa.bindparam("id"))
-        async with self._database.writing() as connection:
+        async with self._database.writing(_PATIENCE_SECONDS) as connection:
             await self._lock(connection, {each.org for each in live})
             await connection.execute(
                 renewal.values(expires=_after(lease_seconds)),
@@ -109,10 +111,6 @@ class Wallets:
             await connection.execute(reservations.delete().where(reservations.c.expires < stamp()))
 
     async def _lock(self, connection: AsyncConnection, orgs: Collection[str]) -> dict[str, int]:
-        if self._database.is_postgres:  # a replica that freezes must not keep the lock
-            await connection.exec_driver_sql(
-                "SET LOCAL idle_in_transaction_session_timeout = 10000"
-            )
         query = wallets.select().where(wallets.c.org.in_(orgs)).order_by(wallets.c.org)
         return {row.org: row.balance for row in await connection.execute(query.with_for_update())}
 

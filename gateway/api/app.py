@@ -3,16 +3,23 @@
 from aiohttp import web
 
 from gateway.api.board import Board
-from gateway.api.contents import contents
+from gateway.api.exa import exa_route, not_offered
 from gateway.api.metrics import BOARD, metrics
-from gateway.api.wire import CORE, MAX_BODY_BYTES, ApiError, exa_errors, json_response
+from gateway.api.openapi import openapi
+from gateway.api.wire import CORE, MAX_BODY_BYTES, exa_errors, json_response
 from gateway.core import Core
+from gateway.exa.errors import ApiError
+from gateway.exa.operations import OPERATIONS
+
+_NOT_OFFERED = "(?:responses|agent|research|monitors|websets|context|batches)(?:/.*)?"
 
 
 def api_app(core: Core) -> web.Application:
     return _app(
         core,
-        web.post(_any_slashes("contents"), contents),
+        *(web.post(_any_slashes(path[1:]), exa_route(path)) for path in OPERATIONS),
+        web.route("*", _any_slashes(_NOT_OFFERED), not_offered),
+        web.get("/openapi.json", openapi),
         web.get("/healthz", _alive),
         web.get("/readyz", _ready),
     )

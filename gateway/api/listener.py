@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
-from gateway.api.wire import ApiError, error_response
+from gateway.api.wire import error_response
+from gateway.exa.errors import ApiError
 from policy.net.identity import new_request_id
 from policy.proxy.server import connection_capacity
 

@@ -57,7 +57,7 @@ class _Collector:
         )
 
 
-@needs("metrics", via="admin", recorded=False)
+@needs("metrics", via="admin", quiet=True)
 async def metrics(call: Call) -> web.Response:
     counts = counts_of(call.core)
     if board := call.request.app[BOARD]:

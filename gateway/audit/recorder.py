@@ -114,7 +114,8 @@ class AuditRecorder:
         self.decisions[caller.via, decision.verdict, decision.reason] += 1
         if url is not None:
             redact = redact_url if destination else redact_unparsed
-            url = redact(url, query_values=self._query_values)
+            # A provider's key may be in the query.
+            url = redact(url, query_values=self._query_values and caller.via != "provider")
         record = {
             "event": "decision",
             **_who(caller),

@@ -52,9 +52,9 @@ class Terms(NamedTuple):
         ]
         named = {name for _, directives in heads for name in directives}
         lifetimes = [seconds for head in heads if (seconds := _lifetime(*head)) is not None]
-        varies = "*" in "".join(response.headers.getall("Vary", ()))
+        varies = any("*" in value for headers, _ in heads for value in headers.getall("Vary", ()))
         return Terms(
-            storable=response.status in (200, 203, 304) and "no-store" not in named and not varies,
+            storable="no-store" not in named and not varies,
             shareable="private" not in named,
             fresh_seconds=min(lifetimes, default=None),
             validators={

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,7 +24,8 @@ from policy.net.identity import Identity
 log = structlog.get_logger()
 
 _PATIENCE_SECONDS = 3
-_REST_SECONDS = 1
+_MAX_OUTDATED = 100_000
+_OUTDATED_EACH_ROUND = 5000
 _PRUNE_SECONDS = 300
 
 
@@ -42,7 +44,9 @@ class PageCache:
         self._changes = Batches(self._shelf.apply, _PATIENCE_SECONDS)
         self._memory = Memory(settings.memory_bytes)
         self._settings = settings
-        self._resting_until = self._prune_at = 0.0
+        self._database, self._prune_at = database, 0.0
+        self._outdated: set[str] = set()
+        """The keys of copies that could not be replaced or removed while the database was down."""
         self._added_bytes = 0
 
     def configure(self, settings: CacheSettings) -> None:
@@ -66,7 +70,11 @@ class PageCache:
         if self._is_up or not freshness.may_fetch:
             asked_at = time.monotonic()
             with self._surviving():
-                stored = await self._lookups.submit(keys)
+                stored = [
+                    each
+                    for each in await self._lookups.submit(keys)
+                    if each.key not in self._outdated
+                ]
                 return self._newest(self._memory.reconcile(keys, stored, asked_at), place, identity)
         copy = self._newest(self._memory.copies(keys), place, identity)
         if not (copy or freshness.may_fetch):
@@ -104,14 +112,15 @@ class PageCache:
         await self._change(Change(copy, edition=_edition(options, document)))
 
     async def discard(self, copy: Copy) -> None:
-        with self._surviving():
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await self._shelf.remove([copy.key])
+        self._outdate(copy.key)
         self._memory.forget([copy.key])
+        with self._surviving():
+            await self._remove_outdated()
 
     async def tend(self) -> None:
         """Call it every second or so. It prunes now and then, and sooner under a flood."""
         settings = self._settings
+        await self._remove_outdated()
         if time.monotonic() >= self._prune_at or self._added_bytes > settings.max_bytes // 20:
             self._added_bytes, self._prune_at = 0, time.monotonic() + _PRUNE_SECONDS
             await self._stock.prune(settings)
@@ -123,14 +132,25 @@ class PageCache:
     async def _change(self, change: Change) -> None:
         if not self._settings.enabled:
             return
+        added = None
         with self._surviving():
-            if self._is_up:
-                added = await self._changes.submit(change)
-                self._added_bytes += added
+            added = await self._changes.submit(change) if self._is_up else None
+        self._added_bytes += added or 0
+        if change.body is not None:
+            (self._outdate if added is None else self._outdated.discard)(change.copy.key)
         if change.body is not None or change.confirmed:
             self._memory.keep(change.copy)
         if change.edition:
             self._memory.keep_edition(change.copy, *change.edition)
+
+    def _outdate(self, key: str) -> None:
+        if len(self._outdated) < _MAX_OUTDATED:
+            self._outdated.add(key)
+
+    async def _remove_outdated(self) -> None:
+        if self._is_up and (keys := list(itertools.islice(self._outdated, _OUTDATED_EACH_ROUND))):
+            await self._shelf.remove(keys)
+            self._outdated.difference_update(keys)
 
     def _keys(self, place: Place, identity: Identity) -> list[str]:
         if not self._settings.enabled:
@@ -144,16 +164,14 @@ class PageCache:
 
     @property
     def _is_up(self) -> bool:
-        return time.monotonic() >= self._resting_until
+        return self._database.seems_up
 
     @contextlib.contextmanager
     def _surviving(self) -> Iterator[None]:
         try:
             yield
         except (DatabaseError, TimeoutError) as error:
-            if self._is_up:
-                log.warning("the page cache is passed by", problem=str(error) or "it is too slow")
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            log.warning("the page cache is passed by", problem=str(error) or "it is too slow")
 
 
 def _edition(options: Options, document: Document) -> tuple[str, Edition]:

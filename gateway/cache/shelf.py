@@ -21,6 +21,7 @@ from policy.net.passage import Trace
 Row = dict[str, Any]
 
 _ROW_BYTES = 500
+_PATIENCE_SECONDS = 15
 _COPIES = sa.select(*(web_pages.c[name] for name in Copy._fields)).where(
     web_pages.c.key.in_(sa.bindparam("keys", expanding=True))
 )
@@ -46,7 +47,7 @@ class Shelf:
     async def copies(self, wanted: list[Sequence[str]]) -> list[list[Copy]]:
         """For each list of keys, the copies that exist."""
         keys = list({key for each in wanted for key in each})
-        async with self._database.reading() as connection:
+        async with self._database.reading(_PATIENCE_SECONDS) as connection:
             rows = await connection.execute(_COPIES, {"keys": keys})
         found = {copy.key: copy for copy in (_copy(row._asdict()) for row in rows)}
         return [[found[key] for key in each if key in found] for each in wanted]
@@ -54,23 +55,23 @@ class Shelf:
     async def editions(self, wanted: list[tuple[Copy, str]]) -> list[Edition | None]:
         places = [(copy.key, variant, copy.digest) for copy, variant in wanted]
         keys, variants, _ = (list({*column}) for column in zip(*places, strict=True))
-        async with self._database.reading() as connection:
+        async with self._database.reading(_PATIENCE_SECONDS) as connection:
             rows = await connection.execute(_DOCUMENTS, {"keys": keys, "variants": variants})
         found = {(row.key, row.variant, row.digest): _edition(row.document) for row in rows}
         return [found.get(place) for place in places]
 
     async def body(self, copy: Copy) -> bytes | None:
-        async with self._database.reading() as connection:
+        async with self._database.reading(_PATIENCE_SECONDS) as connection:
             packed = await connection.scalar(sa.select(web_pages.c.body).where(_is(copy)))
         return None if packed is None else await asyncio.to_thread(zstd.decompress, packed)
 
     async def apply(self, changes: list[Change]) -> list[int]:
-        """Returns the bytes that each added. Rows go in key order, so replicas never deadlock."""
+        """Returns the bytes that each added. Rows go in key order, against deadlocks."""
         packed = await asyncio.to_thread(lambda: [_pack(change) for change in changes])
         pages = {page["key"]: page for page, _ in packed if page}
         documents = {(each["key"], each["variant"]): each for _, each in packed if each}
         confirmed = {change.copy.key: change.copy for change in changes if change.confirmed}
-        async with self._database.writing() as connection:
+        async with self._database.writing(_PATIENCE_SECONDS) as connection:
             if pages:
                 await connection.execute(self._upsert(web_pages), _in_order(pages))
             for copy in _in_order(confirmed):
@@ -80,7 +81,7 @@ class Shelf:
         return [sum(row["size"] for row in rows if row) for rows in packed]
 
     async def remove(self, keys: Sequence[str]) -> None:
-        async with self._database.writing() as connection:
+        async with self._database.writing(_PATIENCE_SECONDS) as connection:
             for table in (web_pages, web_documents):
                 await connection.execute(table.delete().where(table.c.key.in_(keys)))
 
@@ -88,6 +89,7 @@ class Shelf:
         insert = self._database.insert(table)
         return insert.on_conflict_do_update(
             index_elements=table.primary_key.columns,
+            where=table.c.fetched <= insert.excluded.fetched if table is web_pages else None,
             set_={
                 each.name: insert.excluded[each.name] for each in table.c if not each.primary_key
             },

@@ -39,8 +39,9 @@ class Choice(NamedTuple):
         if self.hosts:
             found.append(is_among_hosts(_pages.host, self.hosts))
         if self.urls:
-            views = (_pages.url.startswith(f"{url}#", autoescape=True) for url in self.urls)
-            found.append(sa.or_(_pages.url.in_(self.urls), _pages.final_url.in_(self.urls), *views))
+            # A rendered page is kept under each fragment, and its first hop has none.
+            first_hop = _pages.hops[0]["url"].as_string()
+            found.append(first_hop.in_(self.urls) | _pages.final_url.in_(self.urls))
         if self.before:
             found.append(_pages.fetched < self.before)
         return found
@@ -87,8 +88,8 @@ class Stock:
         held = {each.org: each.bytes for each in await self.holdings(*_NOT_CRAWLED)}
         if sum(held.values()) > settings.max_bytes:
             share = _fair_share(sorted(held.values()), int(settings.max_bytes * _HEADROOM))
-            for org, size in held.items():
-                removed += await self._remove_oldest(org, size - share)
+            for org in (org for org, size in held.items() if size > share):
+                removed += await self._keep_newest(org, share)
         return removed
 
     async def _remove_all(self, conditions: list[sa.ColumnElement[bool]]) -> int:
@@ -102,22 +103,16 @@ class Stock:
             await self._shelf.remove(keys)
             removed += len(keys)
 
-    async def _remove_oldest(self, org: str, excess: int) -> int:
-        query = sa.select(_pages.key, _BYTES).where(_pages.org == org, *_NOT_CRAWLED)
-        query, removed = query.order_by(_pages.fetched), 0
-        while excess > 0:
-            async with self._database.reading() as connection:
-                rows = await connection.execute(query.limit(_STEP_ROWS))
-            keys = []
-            for key, size in rows:
-                if excess > 0:
-                    keys.append(key)
-                    excess -= size
-            if not keys:
-                break
-            await self._shelf.remove(keys)
-            removed += len(keys)
-        return removed
+    async def _keep_newest(self, org: str, share: int) -> int:
+        """It finds a moment first, so that processes which prune together remove the same."""
+        theirs = [_pages.org == org, *_NOT_CRAWLED]
+        so_far = sa.func.sum(_BYTES).over(order_by=_pages.fetched.desc()).label("so_far")
+        each = sa.select(_pages.fetched, so_far).where(*theirs).subquery().c
+        async with self._database.reading() as connection:
+            last = await connection.scalar(
+                sa.select(sa.func.max(each.fetched)).where(each.so_far > share)
+            )
+        return await self._remove_all([*theirs, _pages.fetched <= last]) if last else 0
 
     async def _remove_orphans(self) -> None:
         """Documents of a body that has been replaced."""

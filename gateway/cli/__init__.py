@@ -7,7 +7,20 @@ from typing import Annotated
 import typer
 
 from gateway import __version__
-from gateway.cli import audit, backup, cache, check, crawl, extract, fetch, keys, wallet
+from gateway.cli import (
+    audit,
+    backup,
+    cache,
+    check,
+    crawl,
+    extract,
+    fetch,
+    keys,
+    providers,
+    search,
+    secrets,
+    wallet,
+)
 from gateway.cli.common import Config, warn
 from gateway.errors import Failure, SettingsError
 
@@ -46,11 +59,16 @@ def serve(config: Config = None) -> None:
 app.command()(check.check)
 app.command()(fetch.fetch)
 app.command()(extract.extract)
+app.command()(search.search)
+app.command()(search.similar)
+app.command()(search.answer)
 app.command()(crawl.crawl)
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
 app.add_typer(wallet.app, name="wallet")
 app.add_typer(cache.app, name="cache")
+app.command()(providers.providers)
+app.add_typer(secrets.app, name="secrets")
 app.command()(backup.backup)
 
 

@@ -26,6 +26,6 @@ def backup(
         say_json({"path": str(folder)})
     else:
         say(f"Copied {server.data_dir} to {folder}.")
-    warn("the audit key is not in the copy, and the journal needs it; keep it somewhere else")
+    warn("the audit key and the master key are not in the copy, which needs them; keep them apart")
     if server.database_url:
         warn("keys, wallets and the cache are in PostgreSQL; back them up with pg_dump")

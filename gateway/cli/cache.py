@@ -86,13 +86,14 @@ def prune(as_json: AsJson = False, config: Config = None) -> None:
 def _choice(
     urls: list[str] | None, org: str | None, host: str | None, before: str | None
 ) -> "Choice":
-    from gateway.audit.redact import printable
+    from gateway.cache.copies import SHARED
     from gateway.cache.stock import Choice
     from gateway.pages.job import with_scheme
+    from gateway.settings.values import check_name
     from policy import Url
 
     return Choice(
-        org and printable(org),
+        org if org in (None, SHARED) else parsed("--org", check_name, org or ""),
         parse_hosts(host),
         [str(parsed("URL", Url.parse, with_scheme(url))) for url in urls or ()],
         parse_time("--before", before),

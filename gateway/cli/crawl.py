@@ -101,32 +101,28 @@ async def _crawl(
     progress: "Progress",
 ) -> None:
     from gateway.audit.redact import redact_url
+    from gateway.chores import keeping_house
     from gateway.core import open_core
+    from gateway.exa.recording import Call, recorded
     from gateway.stored.catalogue import Catalogue
     from gateway.stored.crawler import crawl_site
     from gateway.stored.visitor import Visitor
     from policy.net.identity import Caller, new_request_id
 
-    async with open_core(settings) as core:
-        identity = core.roster.named(client, [key.grant for key in await core.keys.active()])
-        if "contents" not in identity.scopes:
-            raise Failure(f'the client {identity.name} lacks the "contents" scope')
-        caller = Caller(identity, new_request_id(), "cli")
-        visitor = Visitor(core.reader, caller._replace(via="fetch", scope="contents"))
-        catalogue = Catalogue(core.database, identity.org)
-        try:
-            await crawl_site(start, visitor, catalogue, bounds, report, progress)
-        finally:
-            core.recorder.request(
-                caller,
-                "crawl",
-                200,
-                served=bool(report.indexed),
-                url=redact_url(report.site),
-                pages=report.indexed,
-                failed=report.failed.total(),
-                removed=report.removed,
-            )
+    async with open_core(settings) as core, keeping_house(core):
+        call = Call(core, Caller(core.admissions.named(client), new_request_id(), "cli"))
+        visitor = Visitor(core.reader, call.caller._replace(via="fetch", scope="contents"))
+        catalogue = Catalogue(core.database, call.caller.identity.org)
+        with recorded(call, "crawl", "contents"):
+            try:
+                await crawl_site(start, visitor, catalogue, bounds, report, progress)
+            finally:
+                call.inquiry.facts |= {
+                    "url": redact_url(report.site),
+                    "pages": report.indexed,
+                    "failed": report.failed.total(),
+                    "removed": report.removed,
+                }
 
 
 @contextlib.contextmanager

@@ -7,6 +7,8 @@ import typer
 from gateway.cli.common import AsJson, Client, Config, run, say_json, warn
 from gateway.cli.pages import HtmlTags, MaxCharacters, VerbosityChoice, VerbosityOption, say_page
 
+_URLS_EACH_CALL = 100
+
 
 def fetch(
     urls: Annotated[list[str], typer.Argument(metavar="URL...")],
@@ -22,7 +24,7 @@ def fetch(
     Needs no running server, and is judged and recorded all the same. With EGRESSGATE_URL and
     EGRESSGATE_API_KEY set, it calls that server instead. Exits 1 if any page fails.
     """
-    from gateway.cli.contents import get_contents
+    from gateway.cli.calling import Json, open_api
     from gateway.settings import load_settings
 
     text = {
@@ -30,9 +32,16 @@ def fetch(
         "maxCharacters": max_characters,
         "includeHtmlTags": html_tags,
     }
-    replies = run(get_contents(load_settings(config), urls, text, client))
+
+    async def job() -> list[Json]:
+        batches = (
+            urls[start : start + _URLS_EACH_CALL] for start in range(0, len(urls), _URLS_EACH_CALL)
+        )
+        async with open_api(load_settings(config), client, "fetch") as post:
+            return [await post("/contents", {"urls": batch, "text": text}) for batch in batches]
+
     failed = False
-    for reply in replies:
+    for reply in run(job()):
         results = iter(reply["results"])
         for status in reply["statuses"]:
             page = next(results) if status["status"] == "success" else None

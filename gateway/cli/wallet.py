@@ -7,6 +7,7 @@ import typer
 from gateway.cli.common import AsJson, Config, parsed, run, say_json, say_table, warn
 
 if TYPE_CHECKING:
+    from gateway.accounts.wallets import Standing
     from gateway.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, help="Add to wallets, and see what is in them.")
@@ -22,6 +23,7 @@ def add(
     config: Config = None,
 ) -> None:
     """Add to an organisation's wallet."""
+    from gateway.accounts.keys import KeyStore
     from gateway.accounts.money import as_dollars, parse_dollars
     from gateway.accounts.wallets import Wallets
     from gateway.cli.changes import recorded_change
@@ -34,8 +36,10 @@ def add(
     async def job() -> None:
         facts: dict[str, object] = {"org": org, "amount": as_dollars(amount)}
         async with recorded_change(settings, "wallet_added", facts) as database:
-            await Wallets(database).add(org, amount)
-        await _show(settings, org, as_json)
+            orgs = {key.grant.org for key in await KeyStore(database).active()}
+            _say(settings, [await Wallets(database).add(org, amount)], as_json)
+        if org not in {"default", *orgs, *(client.org for client in settings.clients.values())}:
+            warn(f"no client belongs to {org} yet")
 
     run(job())
 
@@ -47,10 +51,18 @@ def show(
     config: Config = None,
 ) -> None:
     """Show a balance, and how much of it is reserved for requests under way."""
+    from gateway.accounts.wallets import Wallets
     from gateway.settings import load_settings
     from gateway.settings.values import check_name
+    from gateway.store.database import open_database
 
-    run(_show(load_settings(config), org and parsed("ORG", check_name, org), as_json))
+    settings, org = load_settings(config), org and parsed("ORG", check_name, org)
+
+    async def job() -> None:
+        async with open_database(settings.server) as database:
+            _say(settings, await Wallets(database).standings(org), as_json)
+
+    run(job())
 
 
 @app.command()
@@ -80,13 +92,9 @@ def ledger(
         say_table(("TIME", "AMOUNT", "CLIENT", "REQUEST"), rows)
 
 
-async def _show(settings: "Settings", org: str | None, as_json: bool) -> None:
+def _say(settings: "Settings", standings: list["Standing"], as_json: bool) -> None:
     from gateway.accounts.money import as_dollars, show_dollars
-    from gateway.accounts.wallets import Wallets
-    from gateway.store.database import open_database
 
-    async with open_database(settings.server) as database:
-        standings = await Wallets(database).standings(org)
     if as_json:
         for name, balance, reserved in standings:
             say_json(

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -48,10 +49,7 @@ class Fetcher:
             await turn.move_to(url.destination)
             return known.validators if known and known.final_url == str(url) else {}
 
-        bounds = self._bounds
-        if job.ends is not None:
-            left = job.ends - asyncio.get_running_loop().time()
-            bounds = bounds._replace(timeout_seconds=min(left, bounds.timeout_seconds))
+        bounds = self._bounds._replace(ends=job.ends)
         try:
             return await self._client.fetch(
                 job.text, job.caller, headers=self._headers, bounds=bounds, before_hop=before_hop
@@ -62,6 +60,7 @@ class Fetcher:
     async def fetch(self, job: Job, turn: Turn, known: tuple[Copy, Document] | None) -> Fetched:
         """Raises `PageError` or `EgressError`."""
         ends = asyncio.get_running_loop().time() + self._bounds.timeout_seconds
+        turn.waited = 0
         response = await self.download(job, turn, known[0] if known else None)
         terms = Terms.of(response)
         hops = tuple(Trace(url.destination, found, str(url)) for url, found in response.hops)
@@ -88,7 +87,9 @@ class Fetcher:
                 client = job.caller.identity.name
                 document = await self._workers.extract(source, job.options, client)
                 return Fetched(copy, terms, document, source.body)
-            return await self._render(job, response.url, copy, terms, min(ends, job.ends or ends))
+            return await self._render(
+                job, response.url, copy, terms, min(ends + turn.waited, job.ends or math.inf)
+            )
         except PageError as error:
             error.status = error.status or response.status
             raise

@@ -17,15 +17,12 @@ class Flight:
         self.failure: Exception | None = None
         self.landed = asyncio.Event()
 
-    async def outcome_for(self, job: Job) -> Fetched | None:
-        """Raises the site's failure if `job` would have met it too. None if it must try itself."""
-        await self.landed.wait()
-        alike = [
-            (each.caller.identity.policy, each.place, each.options) for each in (job, self.job)
-        ]
-        if self.failure and alike[0] == alike[1]:
-            raise self.failure.with_traceback(None)
-        return self.fetched
+    def failure_for(self, job: Job) -> Exception | None:
+        """The site's failure, if `job` would have met it too."""
+        ours, theirs = (
+            (each.caller.identity.policy, each.place, each.options) for each in (self.job, job)
+        )
+        return self.failure if ours == theirs else None
 
 
 class Flights:

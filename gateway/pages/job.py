@@ -4,6 +4,7 @@ import asyncio
 import re
 import string
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -42,9 +43,12 @@ class Job:
         self.options, self.freshness, self.fence = options, freshness, fence
         self.fragment = quote(text.strip().partition("#")[2], string.punctuation, errors="replace")
         self.place = Place(str(url), f"{url}#{self.fragment}" if self.fragment else str(url))
-        hurry = freshness.timeout_seconds
-        self.ends = asyncio.get_running_loop().time() + hurry if hurry else None
-        """The caller's own deadline, which covers the wait for a turn too."""
+
+    @cached_property
+    def ends(self) -> float | None:
+        """The caller's own deadline, which covers the wait for a turn but not the cache."""
+        hurry = self.freshness.timeout_seconds
+        return asyncio.get_running_loop().time() + hurry if hurry else None
 
     @property
     def is_out_of_time(self) -> bool:
@@ -63,6 +67,8 @@ class Page(NamedTuple):
     cached: bool = False
     stale: bool = False
     """It stands in for a fetch that failed."""
+    provider: str | None = None
+    """The hosted extractor that read it, if we did not."""
 
     @staticmethod
     def of(copy: Copy, document: Document, *, cached: bool) -> "Page":

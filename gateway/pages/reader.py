@@ -19,7 +19,7 @@ from gateway.pages.flights import Flight, Flights
 from gateway.pages.job import Fence, Job, Page, with_scheme
 from gateway.pages.turns import Turn, Turns
 from gateway.pages.workers import Workers
-from policy import InvalidDestination, Reason, Url
+from policy import Reason
 from policy.net.client import Response
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.guard import Guard
@@ -29,6 +29,7 @@ from policy.net.passage import Trace
 VIA = "cache"
 
 _MAX_FLIGHTS_JOINED = 2
+_WHOLE_PAGE = (200, 203)
 _CLOCK_SECONDS = 0.01
 
 
@@ -62,7 +63,7 @@ class Reader:
             copy = None
         if not freshness.may_fetch:
             if not _allowed_by_name(job):  # so that the refusal is the same, stored or not
-                await self._serve_refusal(job)
+                await self._judge_the_name(job)
             raise PageError("SOURCE_NOT_AVAILABLE", "Only a stored copy was wanted; none is kept.")
         try:
             async with _named_errors(job):
@@ -84,10 +85,9 @@ class Reader:
     ) -> Job:
         text = with_scheme(text)
         try:
-            return Job(text, Url.parse(text), caller, options, freshness, fence)
-        except InvalidDestination as error:
-            self._guard.recorder.refused(caller, error.decision, None, text)
-            raise PageError.of(Refused(error.decision)) from None
+            return Job(text, self._guard.parse(text, caller), caller, options, freshness, fence)
+        except Refused as refusal:
+            raise PageError.of(refusal) from None
 
     async def _serve(
         self, job: Job, copy: Copy, document: Document | None = None, body: bytes | None = None
@@ -106,7 +106,7 @@ class Reader:
                 document = await self._extract_again(job, copy, body)
         return document and Page.of(copy, document, cached=True)
 
-    async def _serve_refusal(self, job: Job) -> None:
+    async def _judge_the_name(self, job: Job) -> None:
         trace = Trace(job.url.destination, (), job.place.url)
         async with _named_errors(job):
             await self._guard.vouch(job.caller._replace(via=VIA), [trace])
@@ -154,7 +154,11 @@ class Reader:
 
     async def _join(self, job: Job, flight: Flight) -> Page | None:
         async with _in_time(job):
-            fetched = await flight.outcome_for(job)
+            await flight.landed.wait()
+        if failure := flight.failure_for(job):
+            await self._judge_the_name(job)
+            raise failure.with_traceback(None)
+        fetched = flight.fetched
         if not (
             fetched and fetched.copy.suits(job.place.with_fragment, job.caller.identity.policy)
         ):
@@ -178,7 +182,7 @@ class Reader:
                 await self._cache.discard(old)
         elif body is None:
             await self._cache.confirm(copy)
-        elif not job.url.userinfo:
+        elif copy.status in _WHOLE_PAGE and not job.url.userinfo:
             await self._cache.store(copy, body, job.options, document, shareable=terms.shareable)
         if body is None and old:
             await self._guard.vouch(job.caller._replace(via=VIA), old.sources or old.hops[-1:])

@@ -1,5 +1,7 @@
 """How many pages are fetched at once: in all, and from any one host."""
 
+import time
+
 from gateway.pages.fairness import FairSlots
 from gateway.settings.model import FetchSettings
 from policy import Destination
@@ -13,7 +15,8 @@ class Turns:
 
     async def arrive(self, host: Destination, client: str) -> None:
         if host not in self._hosts:
-            self._hosts[host] = FairSlots(self._each_host)
+            # One more for a second client: the first may hold all while it waits for other places.
+            self._hosts[host] = FairSlots(self._each_host + 1, reserved=1)
         try:
             await self._hosts[host].acquire(client)
         finally:
@@ -35,14 +38,17 @@ class Turn:
         self._turns, self._client = turns, client
         self._host: Destination | None = None
         self._placed = False
+        self.waited = 0.0
 
     async def move_to(self, host: Destination) -> None:
         if host != self._host:
             self.close()
+            began = time.monotonic()
             await self._turns.arrive(host, self._client)
             self._host = host
             await self._turns.overall.acquire(self._client)
             self._placed = True
+            self.waited += time.monotonic() - began
 
     def leave_host(self) -> None:
         """The other place is kept until the body has been read, which bounds those in memory."""

@@ -106,7 +106,9 @@ class Link:
             **({} if body is None else {"Content-Type": "application/json"}),
         }
         url, sent = self._signed(path, parameters, {**json, **(headers or {})})
-        bounds = Bounds(self._profile.settings.timeout_seconds, _MAX_REPLY_BYTES, max_redirects=0)
+        bounds = Bounds(
+            self._profile.timeout_seconds(self._role), _MAX_REPLY_BYTES, max_redirects=0
+        )
         try:
             return await self._client.fetch(
                 url, self._caller, headers=sent, body=body, bounds=bounds, events=events

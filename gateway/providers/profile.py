@@ -6,6 +6,7 @@ from gateway.settings.services import ROLES
 from policy import Surroundings, Url
 from policy.grant import EndpointGrant, OnwardGrant, Reach
 
+_WRITING_SECONDS = 600
 _PRIVATE_PAGES = "a private page goes to a public model only with llm.send_private_pages = true"
 
 
@@ -32,6 +33,12 @@ class Profile:
                 surroundings=self._surroundings,
             )
         return self._grants[role, keyed, private]
+
+    def timeout_seconds(self, role: str) -> float:
+        """Unless the profile says, a call that has a model write gets longer than a search."""
+        writes = role in ("answer", "model") or self.settings.forward
+        chosen = "timeout_seconds" in self.settings.model_fields_set
+        return _WRITING_SECONDS if writes and not chosen else self.settings.timeout_seconds
 
     def onward_grant(self, url: Url) -> OnwardGrant:
         """For a download that the endpoint has redirected to another origin."""

@@ -73,6 +73,8 @@ class Extractor(Service, ABC):
 
 
 class Answerer(Service, ABC):
+    citations_may_be_read: ClassVar[bool] = True
+
     def can_answer(self, depth: Depth) -> bool:
         return True
 

@@ -23,12 +23,12 @@ class Passage(NamedTuple):
     text: str
 
 
-def passages_in(text: str) -> Iterator[str]:
+def passages_in(text: str, longest: int) -> Iterator[str]:
     """Paragraphs. A long one is cut between sentences, and a short one joins the next."""
     start = 0
     while start < len(text):
-        window, end = start + _MAX_CHARACTERS, len(text)
-        least = start + _MIN_CHARACTERS
+        window, end = start + longest, len(text)
+        least = start + min(_MIN_CHARACTERS, longest // 4)
         if cut := _PARAGRAPH_END.search(text, least, window):
             end = cut.end()
         elif window < end:
@@ -39,23 +39,23 @@ def passages_in(text: str) -> Iterator[str]:
         start = end
 
 
-def ranked(text: str, query: str) -> list[Passage]:
+def ranked(text: str, query: str, room: int) -> list[Passage]:
     """The best first. Those that hold no word of the query keep their order."""
-    passages = list(passages_in(text))
+    passages = list(passages_in(text, max(min(room, _MAX_CHARACTERS), _MIN_CHARACTERS)))
     scores = _bm25(passages, query_terms(query))
     best = max(scores, default=0) or 1
     scored = (Passage(score / best, place, passages[place]) for place, score in enumerate(scores))
     return sorted(scored, key=lambda passage: -passage.score)
 
 
-def within(passages: Sequence[Passage], max_characters: int) -> list[Passage]:
-    """The first that fit. If not even one does, its start."""
+def within(passages: Sequence[Passage], max_characters: int, gap: int = 0) -> list[Passage]:
+    """The first that fit, with a gap between each two. If not even one does, its start."""
     kept: list[Passage] = []
     for passage in passages:
         if len(passage.text) > max_characters:
             return kept or [passage._replace(text=passage.text[:max_characters])]
         kept.append(passage)
-        max_characters -= len(passage.text)
+        max_characters -= len(passage.text) + gap
     return kept
 
 
@@ -63,8 +63,10 @@ def excerpt(text: str, query: str, max_characters: int) -> str:
     """As much of the text as fits: what bears most on the query, in its own order."""
     if len(text) <= max_characters:
         return text
-    chosen = sorted(within(ranked(text, query), max_characters), key=lambda each: each.place)
-    return "\n\n".join(passage.text for passage in chosen)[:max_characters]
+    chosen = sorted(
+        within(ranked(text, query, max_characters), max_characters, 2), key=lambda each: each.place
+    )
+    return "\n\n".join(passage.text for passage in chosen)
 
 
 def _bm25(passages: list[str], terms: list[str]) -> list[float]:

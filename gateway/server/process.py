@@ -13,10 +13,11 @@ from gateway import __version__
 from gateway.api.app import admin_app, api_app
 from gateway.api.board import Board
 from gateway.api.listener import Listener
+from gateway.api.metrics import counts_of
+from gateway.chores import Schedule, keeping_house
 from gateway.core import Core, open_core, read_roster
 from gateway.errors import SettingsError
 from gateway.listening import load_certificate, new_tls_context
-from gateway.server.chores import start_chores
 from gateway.server.first_keys import make_first_keys
 from gateway.server.sockets import Sockets
 from gateway.settings import Settings
@@ -25,12 +26,13 @@ from policy.proxy import Proxy, Timeouts, by_key
 
 log = structlog.get_logger()
 
-_FIXED_AT_START = ("server", "network", "extract", "browser", "audit")
+_FIXED_AT_START = ("server", "network", "extract", "browser", "audit", "secrets")
 
 
 class Orders:
     def __init__(self) -> None:
         self.reload, self.stop = asyncio.Event(), asyncio.Event()
+        self.reloads_ordered = self.reloads_begun = 0
 
 
 class Post(NamedTuple):
@@ -47,21 +49,19 @@ class Post(NamedTuple):
 async def run_process(source: SettingsSource, settings: Settings, post: Post) -> None:
     tls, stop = new_tls_context(settings.server), post.orders.stop
     async with open_core(settings, post.chrome_listener) as core:
-        await core.configure(settings, core.roster)
+        core.admissions.adopt(core.roster)
         server = Server(core, tls, post)
         core.recorder.admin("start", release=__version__, policies=_labels(core))
-        tasks = start_chores(core, post.board)
-        try:
-            await server.start()
-            tasks.append(asyncio.create_task(server.reload_when_told(source)))
-            await stop.wait()
-            log.info("stopping", open_connections=core.guard.overall.open)
-            stop.clear()
-        finally:
-            await server.drain(until=stop)
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+        async with keeping_house(core, _chores(core, post.board)):
+            reloading = asyncio.create_task(server.reload_when_told(source))
+            try:
+                await server.start()
+                await stop.wait()
+                log.info("stopping", open_connections=core.guard.overall.open)
+                stop.clear()
+            finally:
+                await server.drain(until=stop)
+                reloading.cancel()
 
 
 class Server:
@@ -71,6 +71,7 @@ class Server:
             core.guard, by_key(core.directory.authenticate), _timeouts(core.settings)
         )
         self._listeners: list[Listener] = []
+        self._started = asyncio.Event()
 
     async def start(self) -> None:
         core, sockets = self._core, self._post.sockets
@@ -85,6 +86,7 @@ class Server:
             await listener.start(sockets.by_name[name], self._tls)
             self._listeners.append(listener)
         self._post.on_serving(core.settings)
+        self._started.set()
 
     async def drain(self, until: asyncio.Event) -> None:
         """Let what is under way end. A second signal cuts the wait short."""
@@ -99,8 +101,11 @@ class Server:
         impatience.cancel()
 
     async def reload_when_told(self, source: SettingsSource) -> None:
-        while await self._post.orders.reload.wait():
-            self._post.orders.reload.clear()
+        await self._started.wait()
+        orders = self._post.orders
+        while await orders.reload.wait():
+            orders.reload.clear()
+            orders.reloads_begun = orders.reloads_ordered
             try:
                 await self._reload(source)
             except Exception as error:
@@ -131,6 +136,20 @@ class Server:
             log.warning("these settings change only at a restart", settings=waiting)
         self._post.on_serving(settings)
         log.info("reloaded", policies=_labels(core))
+
+
+def _chores(core: Core, board: Board | None) -> Schedule:
+    trail = core.trail
+    schedule: Schedule = {
+        "indexing the journal": (1, trail.index.catch_up),
+        "logging a checkpoint": (core.settings.audit.checkpoint_seconds, trail.log_checkpoint),
+        "looking up our own services": (30, core.protect_own_services),
+        "pruning the cache": (1, core.cache.tend),
+        "applying retention": (3600, trail.apply_retention),
+    }
+    if board:
+        schedule["posting the metrics"] = (1, lambda: board.post(counts_of(core)))
+    return schedule
 
 
 def _changed(found: Settings, in_force: Settings, *, renewed_tls: bool) -> list[str]:

@@ -7,6 +7,7 @@ whole group, and a second SIGTERM means "do not wait".
 import asyncio
 import contextlib
 import multiprocessing
+import os
 import signal
 import socket
 import sys
@@ -29,6 +30,8 @@ log = structlog.get_logger()
 
 _SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _RESTART_SECONDS = 1
+_STOP = 0
+"""Any other order is the number of a reload."""
 
 
 class _Worker(NamedTuple):
@@ -43,6 +46,8 @@ class Supervisor:
         self._workers: dict[int, _Worker] = {}
         self._due = dict.fromkeys(range(settings.server.workers), 0.0)
         self._starting = set(self._due)
+        self._reloads_ordered = self._reloads_held = 0
+        """The second is the number of the reload that gave `_settings`."""
         self._stopping = False
         self._failure: Failure | None = None
 
@@ -60,7 +65,8 @@ class Supervisor:
             for seat in [seat for seat, worker in self._workers.items() if worker.pipe in ready]:
                 self._hear(seat)
             for received in signals.recv(64) if signals in ready else b"":
-                self._order("reload" if received == signal.SIGHUP else "stop")
+                self._reloads_ordered += received == signal.SIGHUP
+                self._order(self._reloads_ordered if received == signal.SIGHUP else _STOP)
         if self._failure:
             raise self._failure
 
@@ -73,6 +79,9 @@ class Supervisor:
         self._workers[seat] = _Worker(process, ours)
         process.start()
         theirs.close()
+        if self._reloads_held < self._reloads_ordered:
+            with contextlib.suppress(OSError):
+                ours.send(self._reloads_ordered)
 
     def _hear(self, seat: int) -> None:
         try:
@@ -81,7 +90,8 @@ class Supervisor:
             return self._bury(seat)
         if not isinstance(news, Failure):
             # A later worker starts from the last good settings, whatever the file says by then.
-            self._source, self._settings = news
+            if news[0] > self._reloads_held:
+                self._reloads_held, self._source, self._settings = news
             self._starting.discard(seat)
             if not self._starting:
                 self._sockets.announce()
@@ -99,13 +109,13 @@ class Supervisor:
             return
         if self._starting:
             self._failure = self._failure or Failure("a worker died while the gateway started")
-            self._order("stop")
+            self._order(_STOP)
         else:
             log.error("a worker died; starting another", status=process.exitcode)
             self._due[seat] = time.monotonic() + _RESTART_SECONDS
 
-    def _order(self, order: str) -> None:
-        if order == "stop":
+    def _order(self, order: int) -> None:
+        if order == _STOP:
             self._stopping = True
             self._due.clear()
             self._sockets.close()
@@ -127,10 +137,11 @@ class Supervisor:
         async def work() -> None:
             orders = Orders()
             asyncio.get_running_loop().add_reader(pipe.fileno(), _take_order, pipe, orders)
+            os.set_blocking(pipe.fileno(), True)  # uvloop turned it off, and settings can be long
             post = Post(
                 self._sockets,
                 orders,
-                lambda settings: tell((self._source, settings)),
+                lambda settings: tell((orders.reloads_begun, self._source, settings)),
                 self._board,
                 self._sockets.for_chrome[seat],
             )
@@ -148,5 +159,6 @@ def _take_order(pipe: Connection, orders: Orders) -> None:
         order = pipe.recv()
     except (EOFError, OSError):  # the supervisor was killed
         asyncio.get_running_loop().remove_reader(pipe.fileno())
-        order = "stop"
-    (orders.reload if order == "reload" else orders.stop).set()
+        order = _STOP
+    orders.reloads_ordered = max(orders.reloads_ordered, order)
+    (orders.stop if order == _STOP else orders.reload).set()

@@ -12,21 +12,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from gateway.errors import SettingsError
-from gateway.settings.model import BillingSettings, Settings, user_settings_folder
+from gateway.settings.helix import helix_settings
+from gateway.settings.model import Settings, user_settings_folder
 from gateway.settings.values import read_text
 
 _PREFIX = "EGRESSGATE_"
-_HELIX_NAMES = {
-    "SEARCH_FETCH_ALLOW_PRIVATE_NETWORKS": "policies.default.allow_private_networks",
-    "SEARCH_FETCH_CONCURRENCY": "fetch.concurrency",
-    "SEARCH_BROWSER_PROXY_LISTEN_ADDR": "browser.proxy_listen",
-    "SEARCH_BROWSER_PROXY_URL": "browser.proxy_url",
-    **{
-        f"SEARCH_{price.upper()}": f"billing.{price}"
-        for price in BillingSettings.model_fields
-        if price.startswith("price_")
-    },
-}
 _MAX_PROBLEMS_SHOWN = 20
 
 Table = dict[str, Any]
@@ -64,8 +54,8 @@ def load_settings(named: Path | None = None) -> Settings:
 
 def _validate(table: Table, path: Path | None) -> Settings:
     variables = {}
-    for variable, keys in _overrides(os.environ):
-        variables[_override(table, variable, keys, os.environ[variable])] = variable
+    for variable, keys, text in _overrides(os.environ):
+        variables[_override(table, variable, keys, text)] = variable
     try:
         return Settings.model_validate(table, context={"folder": path.parent if path else Path()})
     except ValidationError as error:
@@ -83,13 +73,16 @@ def _read_toml(path: Path) -> Table:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
 
 
-def _overrides(environment: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
-    for variable, setting in _HELIX_NAMES.items():
-        if environment.get(variable):
-            yield variable, setting.split(".")
+def _overrides(environment: Mapping[str, str]) -> Iterator[tuple[str, list[str], str]]:
+    for variable, setting, text in helix_settings(environment):
+        yield variable, setting.split("."), text
     for variable in sorted(environment):
         if variable.startswith(_PREFIX) and "__" in variable:
-            yield variable, variable.removeprefix(_PREFIX).lower().split("__")
+            yield (
+                variable,
+                variable.removeprefix(_PREFIX).lower().split("__"),
+                environment[variable],
+            )
 
 
 def _override(table: Table, variable: str, keys: list[str], text: str) -> tuple[str, ...]:

@@ -2,12 +2,21 @@
 
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import Field, model_validator
 
 from gateway import __version__
+from gateway.settings.services import (
+    EmbeddingSettings,
+    LlmSettings,
+    ProviderSettings,
+    ResearchSettings,
+    RoleSettings,
+    SearchSettings,
+    with_kinds,
+)
 from gateway.settings.values import (
     CdpUrl,
     Count,
@@ -182,6 +191,10 @@ class AuditSettings(Section):
     checkpoint_seconds: Seconds = 60
 
 
+class SecretSettings(Section):
+    master_key: SecretReference | None = None
+
+
 class Settings(Section):
     server: ServerSettings = Field(default_factory=ServerSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
@@ -195,6 +208,18 @@ class Settings(Section):
     extract: ExtractSettings = Field(default_factory=ExtractSettings)
     browser: BrowserSettings = Field(default_factory=BrowserSettings)
     audit: AuditSettings = Field(default_factory=AuditSettings)
+    providers: dict[Name, ProviderSettings] = Field(default_factory=dict)
+    roles: RoleSettings = Field(default_factory=RoleSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    research: ResearchSettings = Field(default_factory=ResearchSettings)
+    llm: LlmSettings = Field(default_factory=LlmSettings)
+    embeddings: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
+    secrets: SecretSettings = Field(default_factory=SecretSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kinds_may_stand_for_names(cls, table: Any) -> Any:
+        return with_kinds(table)
 
     @model_validator(mode="after")
     def _clients_have_policies(self) -> Self:

@@ -31,12 +31,16 @@ def upstream_url(network: NetworkSettings) -> Url | None:
         raise SettingsError(f"{setting}: {error}") from None
 
 
-def build_policies(settings: Settings, own: OwnEndpoints) -> dict[str, Policy]:
-    surroundings = Surroundings(
+def surroundings_of(settings: Settings, own: OwnEndpoints) -> Surroundings:
+    return Surroundings(
         nat64_prefixes=settings.network.nat64_prefixes,
         placeholder_dns=settings.network.placeholder_dns,
         is_own=own.includes,
     )
+
+
+def build_policies(settings: Settings, own: OwnEndpoints) -> dict[str, Policy]:
+    surroundings = surroundings_of(settings, own)
     return {name: _build(name, each, surroundings) for name, each in settings.policies.items()}
 
 

@@ -1,6 +1,6 @@
 """The settings of outside services: provider profiles, the roles that they fill, and models."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -25,7 +25,8 @@ Role = Literal["search", "research", "contents", "answer"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ROLES: tuple[Role, ...] = get_args(Role)
 
-_ONLY_FOR = {
+_MODEL_KINDS = ("openai", "cohere", "onnx")
+ONLY_FOR = {
     "engines": "searxng",
     "keyless": "tavily",
     "forward": "exa",
@@ -68,9 +69,9 @@ class ProviderSettings(Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        for setting in sorted(self.model_fields_set & _ONLY_FOR.keys()):
-            if _ONLY_FOR[setting] != self.kind:
-                raise ValueError(f'{setting} is only for kind = "{_ONLY_FOR[setting]}"')
+        for setting in sorted(self.model_fields_set & ONLY_FOR.keys()):
+            if ONLY_FOR[setting] != self.kind:
+                raise ValueError(f'{setting} is only for kind = "{ONLY_FOR[setting]}"')
         if not self.engines:
             raise ValueError(f"engines must name some of {', '.join(get_args(Engine))}")
         if self.keyless and self.key:
@@ -136,3 +137,18 @@ class EmbeddingSettings(Section):
         if bool(self.provider) != bool(self.model or self.rerank_model):
             raise ValueError("a provider needs a model, and a model a provider")
         return self
+
+
+def with_kinds(table: dict[str, Any]) -> dict[str, Any]:
+    """A profile named after a kind is of that kind. For a model, naming the kind is enough."""
+    if not isinstance(providers := table.get("providers", {}), dict):
+        return table
+    sections = (table.get(name) for name in ("llm", "embeddings"))
+    named = [section.get("provider") for section in sections if isinstance(section, dict)]
+    implied: dict[str, Any] = {name: {} for name in _MODEL_KINDS if name in named}
+    return table | {
+        "providers": {
+            name: {"kind": name} | each if name in KINDS and isinstance(each, dict) else each
+            for name, each in (implied | providers).items()
+        }
+    }

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
@@ -42,20 +43,56 @@ def _beside_settings(path: Path, info: ValidationInfo) -> Path:
     return (base / os.path.expanduser(path)).absolute()  # noqa: PTH111 - it never raises
 
 
+StoredSecrets = Mapping[tuple[str, str], str]
+"""What the database holds, by organisation and name. The operator's have no organisation."""
+
+_SOURCES = ("env", "file", "keyring", "secret")
+_MAX_KEY_CHARACTERS = 8192
+
+
 class Secret(NamedTuple):
     """Where a secret is kept. It is read only by a command that needs it."""
 
-    source: Literal["env", "file"]
+    source: str
     place: str
 
-    def reveal(self, setting: str) -> str:
-        if self.source == "env":
-            value, holder = os.environ.get(self.place, ""), f"the variable {self.place}"
-        else:
-            value, holder = read_text(Path(self.place), setting), self.place
-        if not value.strip():
+    def reveal(self, setting: str, stored: StoredSecrets | None = None) -> str:
+        match self.source:
+            case "env":
+                value, holder = os.environ.get(self.place), f"the variable {self.place}"
+            case "file":
+                value, holder = read_text(Path(self.place), setting), self.place
+            case "keyring":
+                value, holder = _from_keyring(self.place, setting), f"{self.place} in the keyring"
+            case _ if stored is None:
+                raise SettingsError(f"{setting}: it cannot be kept in the database")
+            case _:
+                value, holder = stored.get(("", self.place)), f"the stored secret {self.place}"
+        if not (value and value.strip()):
             raise SettingsError(f"{setting}: {holder} is empty or not set")
         return value.strip()
+
+    def reveal_key(self, setting: str, stored: StoredSecrets) -> str:
+        try:
+            return check_key(self.reveal(setting, stored))
+        except ValueError as error:
+            raise SettingsError(f"{setting}: {error}") from None
+
+
+def check_key(key: str) -> str:
+    if not (key.isascii() and key.isprintable() and 0 < len(key) <= _MAX_KEY_CHARACTERS):
+        raise ValueError("a key is one line of printable ASCII")
+    return key
+
+
+def _from_keyring(name: str, setting: str) -> str | None:
+    import keyring.errors
+
+    try:
+        return keyring.get_password("egressgate", name)
+    except keyring.errors.KeyringError as error:
+        problem = f"the system's keyring cannot be read ({type(error).__name__})"
+        raise SettingsError(f"{setting}: {problem}") from error
 
 
 def read_text(path: Path, setting: str) -> str:
@@ -69,17 +106,18 @@ def read_text(path: Path, setting: str) -> str:
 
 def _secret(value: object, info: ValidationInfo) -> Secret:
     source, _, place = _text(value).partition(":")
-    if source == "env" and place:
-        return Secret("env", place.strip())
-    if source == "file" and place:
-        return Secret("file", str(_beside_settings(Path(place.strip()), info)))
-    raise ValueError('a secret is never written in the settings; write "env:NAME" or "file:PATH"')
+    if source not in _SOURCES or not (place := place.strip()):
+        raise ValueError(
+            "a secret is never written in the settings; "
+            'write "env:NAME", "file:PATH", "keyring:NAME" or "secret:NAME"'
+        )
+    return Secret(source, str(_beside_settings(Path(place), info)) if source == "file" else place)
 
 
 def _url_or_secret(value: object, info: ValidationInfo) -> Secret | str:
     """A URL with a password is a secret."""
     text = _text(value)
-    is_secret = _PASSWORD.search(text) or text.startswith(("env:", "file:"))
+    is_secret = _PASSWORD.search(text) or text.partition(":")[0] in _SOURCES
     return _secret(text, info) if is_secret else text
 
 

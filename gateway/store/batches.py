@@ -26,14 +26,14 @@ class Batches(Generic[Item, Result]):
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._task: asyncio.Task[None] | None = None
 
-    async def submit(self, item: Item) -> Result:
+    async def submit(self, item: Item, patience_seconds: float | None = None) -> Result:
         """Raises `DatabaseError`, after which the item may still take effect."""
         outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, outcome))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
         try:
-            async with asyncio.timeout(self._patience_seconds):
+            async with asyncio.timeout(patience_seconds or self._patience_seconds):
                 return await outcome
         except TimeoutError:
             raise DatabaseError("the database did not answer in time") from None

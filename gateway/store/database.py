@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,14 @@ from gateway.files import locked, make_private_folder
 from gateway.settings.database import postgres_url
 from gateway.settings.model import ServerSettings
 from gateway.store.migrate import migrate
-from gateway.store.postgres import postgres_engine
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql
 
 _BUSY_SECONDS = 30
+_DOUBT_SECONDS = 30
+_FROZEN_REPLICA = "SET LOCAL idle_in_transaction_session_timeout = 10000"
+"""A replica that freezes must not keep its locks."""
 
 
 class DatabaseError(Failure):
@@ -29,10 +32,18 @@ class DatabaseError(Failure):
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, name: str) -> None:
-        self._engine, self._name = engine, name
+    def __init__(
+        self, engine: AsyncEngine, name: str, cut: Callable[[], None] = lambda: None
+    ) -> None:
+        self._engine, self._name, self.cut_connections = engine, name, cut
         self.is_postgres = engine.dialect.name == "postgresql"
         self._only_writer = asyncio.Lock()
+        self._doubted_until = 0.0
+
+    @property
+    def seems_up(self) -> bool:
+        """Whether its last use went well. The poll for changed keys keeps this current."""
+        return time.monotonic() >= self._doubted_until
 
     def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
         """One that takes `on_conflict_...`."""
@@ -43,24 +54,41 @@ class Database:
         return postgresql.insert(table)
 
     @contextlib.asynccontextmanager
-    async def reading(self) -> AsyncIterator[AsyncConnection]:
+    async def reading(self, patience_seconds: float = 0) -> AsyncIterator[AsyncConnection]:
+        """Quick work says how long it may take. Past that, the connections are taken for dead."""
+        watch = None
         try:
             async with self._engine.connect() as connection:
+                if patience_seconds:
+                    watch = asyncio.get_running_loop().call_later(
+                        patience_seconds, self.cut_connections
+                    )
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
+            self._doubted_until = time.monotonic() + _DOUBT_SECONDS
             cause = str(getattr(error, "orig", error)) or "it did not answer in time"
             raise DatabaseError(f"the database {self._name} cannot be used: {cause}") from error
+        else:
+            self._doubted_until = 0
+        finally:
+            if watch:
+                watch.cancel()
 
     @contextlib.asynccontextmanager
-    async def writing(self) -> AsyncIterator[AsyncConnection]:
+    async def writing(self, patience_seconds: float = 0) -> AsyncIterator[AsyncConnection]:
         """One transaction."""
         # SQLite has one writer, and would have the others sleep and try again.
         turn = contextlib.nullcontext() if self.is_postgres else self._only_writer
-        async with turn, self.reading() as connection:
-            if not self.is_postgres:
-                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+        async with turn, self.reading(patience_seconds) as connection:
+            await connection.exec_driver_sql(
+                _FROZEN_REPLICA if self.is_postgres else "BEGIN IMMEDIATE"
+            )
             yield connection
             await connection.commit()
+
+    async def aclose(self) -> None:
+        self.cut_connections()
+        await self._engine.dispose()
 
 
 def database_path(data_dir: Path) -> Path:
@@ -78,15 +106,18 @@ async def open_database(server: ServerSettings) -> AsyncIterator[Database]:
     except OSError as error:
         problem = f"cannot use {server.data_dir}: {error.strerror}"
         raise SettingsError(f"server.data_dir: {problem}") from error
-    engine = postgres_engine(url) if url else _sqlite_engine(path)
-    database = Database(engine, "in server.database_url" if url else str(path))
-    try:
+    if url:
+        from gateway.store.postgres import Postgres
+
+        postgres = Postgres(url)
+        database = Database(postgres.engine, "in server.database_url", postgres.cut_connections)
+    else:
+        database = Database(_sqlite_engine(path), str(path))
+    async with contextlib.aclosing(database):
         with locked(server.data_dir):
             async with database.reading() as connection:
                 await connection.run_sync(migrate)
         yield database
-    finally:
-        await engine.dispose()
 
 
 def _sqlite_engine(path: Path) -> AsyncEngine:

@@ -1,6 +1,7 @@
 """Reaches PostgreSQL by a URL as libpq writes it, `sslmode` and all."""
 
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+import asyncpg
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from gateway.errors import SettingsError
 from gateway.settings.database import NOT_VALID
@@ -10,13 +11,29 @@ _STATEMENT_SECONDS = 120
 _CONNECTIONS = 10
 
 
-def postgres_engine(url: str) -> AsyncEngine:
-    import asyncpg
+class Postgres:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._open: set[asyncpg.Connection[asyncpg.Record]] = set()
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            pool_size=_CONNECTIONS,
+            max_overflow=0,
+            pool_timeout=_CONNECT_SECONDS,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
 
-    async def connect() -> object:
+    def cut_connections(self) -> None:
+        """After a failover they may all lead nowhere, and a polite close would wait on each."""
+        while self._open:
+            self._open.pop().terminate()
+
+    async def _connect(self) -> object:
         try:
-            return await asyncpg.connect(
-                url, timeout=_CONNECT_SECONDS, command_timeout=_STATEMENT_SECONDS
+            connection = await asyncpg.connect(
+                self._url, timeout=_CONNECT_SECONDS, command_timeout=_STATEMENT_SECONDS
             )
         except ValueError as error:  # its text may quote the URL
             raise SettingsError(NOT_VALID) from error
@@ -26,13 +43,5 @@ def postgres_engine(url: str) -> AsyncEngine:
             asyncpg.InternalClientError,
         ) as error:
             raise ConnectionError(str(error)) from error
-
-    return create_async_engine(
-        "postgresql+asyncpg://",
-        async_creator=connect,
-        pool_size=_CONNECTIONS,
-        max_overflow=0,
-        pool_timeout=_CONNECT_SECONDS,
-        pool_use_lifo=True,
-        hide_parameters=True,
-    )
+        self._open = {each for each in self._open if not each.is_closed()} | {connection}
+        return connection

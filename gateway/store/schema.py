@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly this type.
@@ -158,4 +158,23 @@ reservations = Table(
     Column("org", Text, nullable=False, index=True),
     Column("amount", BigInteger, nullable=False),
     Column("expires", Text, nullable=False),
+)
+
+# `sealed` is a nonce and an AES-GCM ciphertext. The operator's own have "" for `org`.
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("org", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("updated", Text, nullable=False),
+)
+
+# How the last call to each provider went, in whichever process.
+provider_reports = Table(
+    "provider_reports",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("problem", Text),
+    Column("time", Text, nullable=False),
 )

@@ -10,10 +10,10 @@ import aiohttp
 import yarl
 from multidict import CIMultiDict, CIMultiDictProxy
 
-from policy import Address, InvalidDestination, Reason, Url
+from policy import Address, Reason, Url
 from policy.net import codings
 from policy.net.connector import Hop, PinnedConnector, PinnedRequest, current_hop, too_large
-from policy.net.errors import EgressError, Refused, Unreachable
+from policy.net.errors import EgressError, Unreachable
 from policy.net.guard import Guard
 from policy.net.identity import Caller
 from policy.net.passage import Passage
@@ -30,6 +30,8 @@ class Bounds(NamedTuple):
     timeout_seconds: float = 30
     max_bytes: int = 20 * 1024 * 1024
     max_redirects: int = 10
+    ends: float | None = None
+    """By the loop's clock. Unlike the timeout, it also counts the time that hops are held back."""
 
 
 class Visit(NamedTuple):
@@ -104,8 +106,9 @@ class GuardedClient:
 
         Raises `Refused` or `Unreachable`. Any HTTP status is a response, not an error.
         """
-        target = self._parse(url, caller)
-        ends = asyncio.get_running_loop().time() + bounds.timeout_seconds
+        target = self._guard.parse(url, caller)
+        clock = asyncio.get_running_loop().time
+        timeout = clock() + bounds.timeout_seconds
         carried = CIMultiDict(headers or {})
         for name in _FRAMING_HEADERS:
             carried.popall(name, None)
@@ -117,7 +120,10 @@ class GuardedClient:
                 carried["Authorization"] = basic_credentials(target.userinfo)
             sent = cookies.added_to(carried, target)
             if before_hop:
-                sent.update(await _by_the_deadline(before_hop, target, ends))
+                held_since = clock()
+                sent.update(await _by_the_deadline(before_hop, target, bounds.ends))
+                timeout += clock() - held_since
+            ends = min(timeout, bounds.ends or timeout)
             response = await self._hop(target, caller, sent, body, ends, bounds.max_bytes, events)
             hops += response.hops
             if body is not None or not _redirects(response.status, response.headers):
@@ -131,18 +137,11 @@ class GuardedClient:
             location = quote(
                 response.headers["Location"], string.punctuation, errors="surrogateescape"
             )
-            previous, target = target, self._parse(location, caller, target)
+            previous, target = target, self._guard.parse(location, caller, target)
             if target.origin != previous.origin:
                 carried = CIMultiDict(
                     item for item in carried.items() if item[0].lower() in _HARMLESS_HEADERS
                 )
-
-    def _parse(self, text: str, caller: Caller, base: Url | None = None) -> Url:
-        try:
-            return Url.parse(text, base)
-        except InvalidDestination as error:
-            self._guard.recorder.refused(caller, error.decision, None, text)
-            raise Refused(error.decision) from None
 
     async def _hop(
         self,
@@ -235,7 +234,9 @@ def _redirects(status: int, headers: CIMultiDictProxy[str]) -> bool:
     return status in _REDIRECTS and "Location" in headers
 
 
-async def _by_the_deadline(before_hop: BeforeHop, url: Url, ends: float) -> Mapping[str, str]:
+async def _by_the_deadline(
+    before_hop: BeforeHop, url: Url, ends: float | None
+) -> Mapping[str, str]:
     try:
         async with asyncio.timeout_at(ends):
             return await before_hop(url)

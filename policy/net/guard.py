@@ -9,25 +9,31 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from policy import Decision, Policy, Reason
+from policy import Address, Decision, Destination, InvalidDestination, Policy, Reason, Url
 from policy.net.dialler import Dialler
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.identity import Caller, Identity
 from policy.net.limits import UNLIMITED, Limits, Meter
 from policy.net.passage import Holder, Passage, Recorder, Trace
-from policy.net.resolver import Answers, Resolver
+from policy.net.resolver import Answers, LookupFailed, Resolver
 
 
 class Guard:
     def __init__(
-        self, resolver: Resolver, dialler: Dialler, recorder: Recorder, limits: Limits = UNLIMITED
+        self,
+        resolver: Resolver,
+        dialler: Dialler,
+        recorder: Recorder,
+        limits: Limits = UNLIMITED,
+        *,
+        endpoint_resolver: Resolver | None = None,
     ) -> None:
         self.dialler = dialler
         self.recorder = recorder
         self.overall = Meter(limits)
         self.client_share = UNLIMITED.max_connections
         """A cap on any one client's connections, for when descriptors are scarce."""
-        self._resolver = resolver
+        self._resolver, self._endpoint_resolver = resolver, endpoint_resolver or resolver
         self._meters: dict[str, Meter] = {}
         self._open: set[Passage] = set()
 
@@ -37,15 +43,18 @@ class Guard:
         identity, destination = passage.caller.identity, passage.destination
         if refusal := self._enter(passage):
             return self.stop(passage, refusal)
-        decision = identity.policy.decide(destination)
+        decision, resolver = (
+            identity.policy.decide(destination),
+            self._resolver_for(identity.policy),
+        )
         if not decision.provisional:
             self._conclude(passage, decision)
         elif self.dialler.hands_over(passage):
             self._conclude(passage, decision._replace(provisional=False, unpinned=True))
-        elif answers := self._resolver.cached(destination.host):
+        elif answers := resolver.cached(destination.host):
             self._conclude(passage, identity.policy.decide(destination, answers))
         else:
-            lookup = self._resolver.lookup(destination.host)
+            lookup = resolver.lookup(destination.host)
             lookup.add_done_callback(partial(self._answered, passage))
 
     def stop(self, passage: Passage, decision: Decision, error: EgressError | None = None) -> None:
@@ -69,6 +78,35 @@ class Guard:
         if passage.cleared:
             passage.cleared = False
             self.recorder.closed(passage, bytes_out, bytes_in, failure)
+
+    def parse(self, text: str, caller: Caller, base: Url | None = None) -> Url:
+        """Raises `Refused`, which is recorded like any other."""
+        try:
+            return Url.parse(text, base)
+        except InvalidDestination as error:
+            self.recorder.refused(caller, error.decision, None, text)
+            raise Refused(error.decision) from None
+
+    async def decide(self, policy: Policy, destination: Destination) -> Decision:
+        """With a lookup if the name passes, and no record. Raises `LookupFailed`."""
+        if not (decision := policy.decide(destination)).provisional:
+            return decision
+        resolver, name = self._resolver_for(policy), destination.host
+        answers = resolver.cached(name) or await asyncio.shield(resolver.lookup(name))
+        return policy.decide(destination, answers)
+
+    async def trace(self, caller: Caller, url: Url) -> Trace:
+        """Judge and record a URL that something else is to fetch. Raises `EgressError`."""
+        passage, addresses = Passage(caller, url.destination, str(url)), tuple[Address, ...]()
+        if not self.dialler.hands_over(passage):
+            try:
+                decision = await self.decide(caller.identity.policy, url.destination)
+            except LookupFailed as error:
+                self.stop(passage, Decision.refusal(Reason.DNS_FAILURE))
+                raise Unreachable(Reason.DNS_FAILURE, url.destination, str(error)) from error
+            addresses = decision.addresses
+        await self.vouch(caller, [trace := Trace(url.destination, addresses, str(url))])
+        return trace
 
     async def vouch(self, caller: Caller, traces: Sequence[Trace]) -> None:
         """Judge and record where some stored content came from, as if it were fetched now.
@@ -98,6 +136,9 @@ class Guard:
             self._meter(passage.caller.identity)  # takes on any new limits
             if passage.holder and (refusal := self._second_thoughts(passage)):
                 self.stop(passage, refusal)
+
+    def _resolver_for(self, policy: Policy) -> Resolver:
+        return self._endpoint_resolver if policy.is_for_an_endpoint else self._resolver
 
     def _enter(self, passage: Passage) -> Decision | None:
         identity = passage.caller.identity

@@ -21,7 +21,8 @@ async def contents(request):
     return web.json_response(reply)
 app = web.Application()
 app.add_routes([web.post("/contents", contents)])
-web.run_app(app, sock=socket.socket(fileno=0), access_log=None, print=None, loop=uvloop.new_event_loop())
+uvloop.install()
+web.run_app(app, sock=socket.socket(fileno=0), access_log=None, print=None)
 """
 SCRIPT = """
 request = function()

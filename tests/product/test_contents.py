@@ -55,6 +55,8 @@ def test_a_page_comes_back_as_markdown_in_exas_shape(api, site):
             }
         ],
         "statuses": [{"id": f"{site.url}/moved", "status": "success", "source": "crawled"}],
+        "provider": "native",
+        "via": "via native",
         "costDollars": {"total": 0.001, "contents": {"text": 0.001}},
     }
 

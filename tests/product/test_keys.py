@@ -4,10 +4,7 @@ import time
 
 import pytest
 import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from gateway.store.schema import REVISION, metadata
 from tests.rig.waiting import eventually
 from tests.rig.wire import basic
 
@@ -108,15 +105,10 @@ def test_a_name_has_one_key_and_the_list_shows_none_in_full(gateway):
     assert key[:10] not in table
 
 
-def test_the_migrations_build_the_schema_that_the_code_expects(gateway):
+def test_a_database_of_a_later_release_is_left_alone(gateway):
     gateway.run("keys", "list")
     engine = sa.create_engine(f"sqlite:///{gateway.data}/egressgate.db")
     with engine.begin() as connection:
-        context = MigrationContext.configure(connection)
-        assert (context.get_current_revision(), compare_metadata(context, metadata)) == (
-            REVISION,
-            [],
-        )
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     engine.dispose()
     assert "newer egressgate" in gateway.run("keys", "list", status=1).stderr

@@ -150,7 +150,8 @@ def test_the_request_has_no_categories_or_time_range(lab, engines, sites, applie
     searxng = Provider(lab, "searxng", engines=engines.split(","))
     assert searxng.search(EVERY_FILTER, 1, category="news").applied == applied
     assert searxng.fake.asked == {
-        "q": f"tide tables {sites}",
+        "q": f"tide tables news {sites}",
+        "language": "en-GB",
         "format": "json",
         "engines": engines,
         "pageno": "2",

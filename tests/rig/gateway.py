@@ -116,11 +116,26 @@ class Gateway:
         fields = {name.lower(): value for name, value in answer.getheaders()}
         return Reply(answer.status, fields, answer.read())
 
-    def contents(self, *urls, status=200, key=KEY, **fields):
-        body = json.dumps({"urls": urls, **fields})
-        answer = self.http("POST", "/contents", body, {"x-api-key": key})
+    def post(self, path, *, status=200, key=KEY, **fields):
+        answer = self.http("POST", path, json.dumps(fields), {"x-api-key": key})
         assert answer.status == status, answer.body
         return json.loads(answer.body)
+
+    def contents(self, *urls, **fields):
+        return self.post("/contents", urls=urls, **fields)
+
+    def events(self, path, *, key=KEY, **fields):
+        """The events of a streamed reply. If it is broken off, the last is "broken"."""
+        try:
+            answer = self.http(
+                "POST", path, json.dumps(fields | {"stream": True}), {"x-api-key": key}
+            )
+            assert answer.headers["content-type"] == "text/event-stream", answer.body
+            body, end = answer.body, []
+        except http.client.IncompleteRead as error:
+            body, end = error.partial, ["broken"]
+        data = [each.removeprefix("data: ") for each in body.decode("ascii").split("\n\n")[:-1]]
+        return [each if each == "[DONE]" else json.loads(each) for each in data] + end
 
     def journal(self, **wanted):
         """The records in the files themselves."""

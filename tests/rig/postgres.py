@@ -1,5 +1,6 @@
 """A real PostgreSQL of the tests' own, on a loopback port."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -7,6 +8,8 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+
+import psutil
 
 
 def programs():
@@ -35,6 +38,20 @@ class Postgres:
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
         self.running = False
+
+    @contextlib.contextmanager
+    def frozen(self, *, new_connections=False):
+        """Its open connections go silent, as after a failover. So do new ones, unless told."""
+        master = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        backends = [each for each in master.children() if "127.0.0.1" in " ".join(each.cmdline())]
+        paused = backends if new_connections else [master, *backends]
+        for process in paused:
+            process.suspend()
+        try:
+            yield
+        finally:
+            for process in paused:
+                process.resume()
 
     def new_database(self):
         if not self.running:

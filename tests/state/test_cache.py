@@ -340,3 +340,11 @@ def test_fetches_are_bounded_in_all_and_for_each_host_redirects_included(gateway
     ]
     assert len(gateway.contents(*urls)["results"]) == 24
     assert (most.pop("all"), max(most.values())) == (5, 2)
+
+
+def test_the_wait_after_a_redirect_is_not_held_against_the_site(gateway, site, hosts):
+    beyond = hosts.site()
+    beyond.pages["*"] = lambda *_: time.sleep(0.3) or page("done")
+    site.pages["*"] = lambda request, _: redirect(f"http://{beyond.authority}{request.target}")
+    gateway.allow(site, beyond).configure(fetch={"host_concurrency": 1, "timeout_seconds": 1.5})
+    assert len(gateway.start().contents(*(f"{site.url}/{n}" for n in range(8)))["results"]) == 8

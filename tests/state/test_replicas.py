@@ -145,3 +145,25 @@ def test_a_bad_database_url_is_named_and_never_shown(gateway, url, words):
         True,
         False,
     )
+
+
+def test_connections_that_go_silent_are_replaced(replicas, site, postgres):
+    gateway = replicas[0]
+    gateway.run("wallet", "add", "default", "1")
+    gateway.start().contents(site.url)
+    with postgres.frozen(new_connections=True):
+        body = json.dumps({"urls": [site.url]})
+        eventually(lambda: gateway.http("POST", "/contents", body).status == 200, 30)
+    eventually(lambda: standing(gateway) == (0.998, 0))
+
+
+def test_a_frozen_database_holds_up_neither_pages_nor_the_stop(gateway, site, postgres):
+    site.pages["/"] = lambda *_: page(f"v{len(site.requests)}")
+    gateway.allow(site).configure(server={"database_url": postgres.new_database()}).start()
+    assert read(gateway, site.url) == ("v1", "crawled")
+    with postgres.frozen():
+        assert read(gateway, site.url, maxAgeHours=0, livecrawlTimeout=1000) == ("v2", "crawled")
+    gateway.run("keys", "create", "late")
+    assert read(gateway, site.url)[0] != "v1"  # the database's copy is older than one we have seen
+    with postgres.frozen():
+        assert gateway.stop() == 0

@@ -28,7 +28,7 @@ def test_only_what_was_delivered_is_charged_and_to_its_own_organisation(stored, 
     assert "egressgate wallet add default" in refusal["error"]
 
     assert gateway.json("wallet", "add", "default", "0.003")[0]["balance"] == 0.003
-    gateway.contents(site.url, key=KEYS["rival"], status=402)
+    gateway.contents(site.url, key=KEYS["rival"], text=False, status=402)
     gateway.contents(*(f"{site.url}/?{number}" for number in range(4)), status=402)
     gateway.contents(site.url, summary={}, status=400)
     body = gateway.contents(site.url, f"{site.url}/missing", "file:///", site.url)
@@ -53,7 +53,7 @@ def test_amounts_are_exact_and_a_correction_cannot_overdraw(stored):
     assert "only $0.30" in stored.run("wallet", "add", "acme", "-1", status=1).stderr
 
 
-@pytest.mark.parametrize("amount", ["ten", "NaN", "1e30", "0.0000000001", "1,50"])
+@pytest.mark.parametrize("amount", ["ten", "NaN", "1e9999999", "0.0000000001", "1,50"])
 def test_a_bad_amount_is_named(gateway, amount):
     assert "DOLLARS" in gateway.run("wallet", "add", "acme", amount, status=2).stderr
 

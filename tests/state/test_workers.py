@@ -80,3 +80,18 @@ def test_a_fault_at_the_start_is_told_once(gateway):
     del gateway.env["AGENT_KEY"]
     problem = gateway.configure(server={"workers": 3}).run("serve", status=2).stderr
     assert problem.count("clients.agent.key") == 1
+
+
+def test_a_replacement_misses_no_reload_however_long_the_settings(gateway, site):
+    deny = [f"host-{number}.example" for number in range(20_000)]
+    gateway.allow(site, deny=deny).configure(server={"workers": 2}).start()
+    victim, survivor = workers_of(gateway)
+    survivor.suspend()
+    try:
+        gateway.allow()
+        victim.kill()
+        eventually(lambda: gateway.logged("a worker died"))
+        assert gateway.reload()["event"] == "reloaded"
+        assert gateway.wire().get(f"{site.url}/").status == 403
+    finally:
+        survivor.resume()

@@ -10,6 +10,13 @@ from gateway.providers.shapes import Query, Question
 from policy import Url
 
 _FEW_HOSTS = 5
+_CATEGORY_TERMS = {
+    "people": "profile",
+    "publication": "research paper",
+    "personal site": "blog",
+    "pdf": "filetype:pdf",
+    "github": "site:github.com",
+}
 _DAY = timedelta(days=1)
 _EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
 _LATEST = datetime(2999, 1, 1, tzinfo=UTC)
@@ -52,9 +59,14 @@ def minus_site_terms(hosts: Sequence[str]) -> str:
     return " ".join(f"-site:{host}" for host in hosts[:_FEW_HOSTS])
 
 
+def category_terms(query: Query) -> str:
+    """The nearest that an engine with no categories can come to one."""
+    return _CATEGORY_TERMS.get(query.category or "", shortened(query.category or "", 50))
+
+
 def with_terms(text: str, terms: str, *, characters: int, words: int) -> str:
     """The text gives way to the terms, unless they would take over half of the room."""
-    if not terms or len(terms) > characters // 2:
+    if not (terms := terms.strip()) or len(terms) > characters // 2:
         return shortened(text, characters, words)
     return f"{shortened(text, characters - len(terms) - 1, words - len(terms.split()))} {terms}"
 

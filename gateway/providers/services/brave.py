@@ -5,7 +5,13 @@ from typing import Any
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 from gateway.providers.service import Reply, Searcher
-from gateway.providers.services.asking import applied, closed_range, site_terms, with_terms
+from gateway.providers.services.asking import (
+    applied,
+    category_terms,
+    closed_range,
+    site_terms,
+    with_terms,
+)
 from gateway.providers.services.reading import at, results_in, seconds_in
 from gateway.providers.shapes import Found, Hit, Query
 
@@ -39,8 +45,11 @@ class Brave(Searcher):
     async def search(self, link: Link, query: Query, page: int) -> Found:
         index = query.category if query.category in ("news", "images") else "web"
         country = query.country if query.country in _COUNTRIES else None
+        hint = category_terms(query) if index == "web" else ""
         parameters = {
-            "q": with_terms(query.text, site_terms(query.include_hosts), characters=400, words=50),
+            "q": with_terms(
+                query.text, f"{hint} {site_terms(query.include_hosts)}", characters=400, words=50
+            ),
             "count": _PAGE_SIZES[index],
             "country": country,
             "safesearch": "strict" if query.safe else None,

@@ -36,3 +36,15 @@ COUNTRY_NAMES = {
     "GB": "united kingdom", "US": "united states", "UY": "uruguay", "UZ": "uzbekistan",
     "VE": "venezuela", "VN": "vietnam", "YE": "yemen", "ZM": "zambia", "ZW": "zimbabwe",
 }  # fmt: skip
+
+LOCALES = {
+    locale[-2:]: locale
+    for locale in (
+        "es-AR", "de-AT", "en-AU", "nl-BE", "pt-BR", "en-CA", "de-CH", "es-CL", "zh-CN", "cs-CZ",
+        "de-DE", "da-DK", "es-ES", "fi-FI", "fr-FR", "en-GB", "el-GR", "zh-HK", "hu-HU", "id-ID",
+        "en-IE", "en-IN", "it-IT", "ja-JP", "ko-KR", "es-MX", "nl-NL", "nb-NO", "en-NZ", "en-PH",
+        "pl-PL", "pt-PT", "ro-RO", "ru-RU", "ar-SA", "sv-SE", "en-SG", "th-TH", "tr-TR", "zh-TW",
+        "uk-UA", "en-US", "vi-VN", "en-ZA",
+    )
+}  # fmt: skip
+"""For a service that knows a country only as part of a language."""

@@ -17,6 +17,7 @@ _OLDER_MODELS = ("gemini-1", "gemini-2")
 class Gemini(Answerer):
     endpoint = "https://generativelanguage.googleapis.com"
     key_variable = "GEMINI_API_KEY"
+    citations_may_be_read = False
     auth_header = "x-goog-api-key"
 
     def failure(self, reply: Reply) -> ProviderError | None:

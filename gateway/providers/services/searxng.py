@@ -5,7 +5,14 @@ from typing import Any
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 from gateway.providers.service import Reply, Searcher
-from gateway.providers.services.asking import applied, ending_in, site_terms, with_terms
+from gateway.providers.services.asking import (
+    applied,
+    category_terms,
+    ending_in,
+    site_terms,
+    with_terms,
+)
+from gateway.providers.services.countries import LOCALES
 from gateway.providers.services.reading import at, listed, results_in
 from gateway.providers.shapes import Found, Hit, Query
 
@@ -40,11 +47,13 @@ class Searxng(Searcher):
     async def search(self, link: Link, query: Query, page: int) -> Found:
         engines = self.settings.engines
         sites = site_terms(query.include_hosts, "|" if set(engines) == {"yandex"} else "OR")
+        terms = f"{category_terms(query)} {sites}"
         # No `categories`, which adds engines, and no `time_range`, which silently drops some.
         parameters = {
-            "q": _disarmed(with_terms(query.text, sites, characters=400, words=40)),
+            "q": _disarmed(with_terms(query.text, terms, characters=400, words=40)),
             "format": "json",
             "engines": ",".join(engines),
+            "language": LOCALES.get(query.country or ""),
             "pageno": page + 1,
             "safesearch": _STRICT if query.safe else None,
         }

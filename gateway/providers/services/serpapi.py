@@ -5,6 +5,7 @@ from gateway.providers.link import Link
 from gateway.providers.service import Reply, Searcher
 from gateway.providers.services.asking import (
     applied,
+    category_terms,
     closed_range,
     ending_in,
     minus_site_terms,
@@ -41,7 +42,9 @@ class SerpApi(Searcher):
         country = query.country if query.country in COUNTRY_NAMES else None
         parameters = {
             "engine": "google",
-            "q": with_terms(query.text, sites, characters=2000, words=32),
+            "q": with_terms(
+                query.text, f"{category_terms(query)} {sites}", characters=2000, words=32
+            ),
             "start": page * _PAGE_SIZE,
             "gl": country and country.lower(),
             "tbs": closed_range(query, _DATE_RANGE),

@@ -1,37 +1,41 @@
-"""What a running gateway does by the clock."""
+"""What a running process does by the clock."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 import structlog
 
 from gateway.accounts.keys import POLL_SECONDS
-from gateway.api.board import Board
-from gateway.api.metrics import counts_of
 from gateway.core import Core
 
 log = structlog.get_logger()
 
 Chore = Callable[[], Awaitable[None] | None]
+Schedule = dict[str, tuple[float, Chore]]
+"""By name: the seconds between rounds, and the chore."""
 
 
-def start_chores(core: Core, board: Board | None) -> list[asyncio.Task[None]]:
+@contextlib.asynccontextmanager
+async def keeping_house(core: Core, more: Schedule | None = None) -> AsyncIterator[None]:
+    """Does what any process must, be it a server or a long command, and `more`."""
     trail = core.trail
-    schedule: dict[str, tuple[float, Chore]] = {
+    schedule: Schedule = {
         "refreshing the keys": (POLL_SECONDS, core.refresh_keys),
-        "expiring keys": (POLL_SECONDS, core.expire_keys),
+        "expiring keys": (POLL_SECONDS, core.admissions.expire),
         "tending the journal": (0.5, trail.journal.tend),
         "counting refusals": (5, trail.recorder.tend),
-        "indexing the journal": (1, trail.index.catch_up),
-        "logging a checkpoint": (core.settings.audit.checkpoint_seconds, trail.log_checkpoint),
-        "looking up our own services": (30, core.protect_own_services),
         "settling charges": (1, core.till.tend),
-        "pruning the cache": (1, core.cache.tend),
-        "applying retention": (3600, trail.apply_retention),
+        "reporting on providers": (1, core.health.report),
+        **(more or {}),
     }
-    if board:
-        schedule["posting the metrics"] = (1, lambda: board.post(counts_of(core)))
-    return [asyncio.create_task(_repeat(name, *entry)) for name, entry in schedule.items()]
+    tasks = [asyncio.create_task(_repeat(name, *entry)) for name, entry in schedule.items()]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
 
 async def _repeat(name: str, seconds: float, chore: Chore) -> None:

@@ -1,0 +1,189 @@
+"""Passes a request to Exa as it came, under our keys, policy, prices and audit."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from gateway.accounts.money import Cost, Prices
+from gateway.exa.contents import status_of
+from gateway.exa.errors import ApiError
+from gateway.exa.listing import content_options
+from gateway.exa.replies import DONE, Send, closing_fields
+from gateway.exa.requests import (
+    ContentOptions,
+    ContentsRequest,
+    Json,
+    Listing,
+    Request,
+    SearchRequest,
+)
+from gateway.exa.scrub import Scrubber, pages_in
+from gateway.exa.search import price_kind
+from gateway.exa.wishes import DEFAULT_RESULTS
+from gateway.pages.errors import PageError
+from gateway.pages.job import with_scheme
+from gateway.providers.events import EventReader
+from gateway.providers.faults import Fault, ProviderError
+from gateway.providers.link import Link
+from gateway.search.billing import billed
+from gateway.search.handover import clear_for_handover
+from gateway.search.inquiry import Inquiry
+from gateway.search.routing import Seat, deadline, route
+from gateway.settings.services import Role
+from gateway.tasks import side_by_side
+from policy import Url
+
+_PASSED_HEADERS = ("Exa-Beta",)
+_TAG = re.compile(rb'"tag"\s*:\s*"([A-Z0-9_]{1,64})"')
+
+
+class Forwarding:
+    def __init__(self, inquiry: Inquiry, role: Role, asked: Request, send: Send | None) -> None:
+        self._inquiry, self._role, self._asked, self._send = inquiry, role, asked, send
+        self._scrubber = Scrubber(inquiry)
+        self._withheld: dict[str, Json] = {}
+        """The status of each URL that was not passed on."""
+
+    async def run(self, path: str, body: Json, headers: Mapping[str, str]) -> Json:
+        inquiry, role = self._inquiry, self._role
+        passed = {
+            name: headers[name]
+            for name in _PASSED_HEADERS
+            if name in headers and headers[name].isascii()
+        }
+
+        async def attempt(seat: Seat, link: Link | None) -> Json:
+            assert link  # noqa: S101
+            self._free = bool(seat.key.org)
+            return await self._call(link, path, orjson.dumps(cleared), passed)
+
+        async with billed(inquiry, {role: _at_most(inquiry.desk.till.prices, self._asked)}):
+            cleared = await self._cleared(
+                {key: each for key, each in body.items() if key != "provider"}
+            )
+            reply: Json = {"results": [], "statuses": []}
+            if cleared.get("urls") != [] != cleared.get("ids"):
+                reply = await route(
+                    inquiry, role, attempt, deadline(inquiry.settings.research.timeout_seconds)
+                )
+        if isinstance(self._asked, ContentsRequest):
+            reply["statuses"] = self._statuses(self._asked, reply.get("statuses") or [])
+        inquiry.facts["results"] = len(pages_in(reply))
+        return self._ours(reply)
+
+    async def _cleared(self, body: Json) -> Json:
+        """Without the URLs that the caller may not have."""
+        if isinstance(self._asked, ContentsRequest):
+            field, urls = (
+                ("urls", self._asked.urls) if self._asked.urls else ("ids", self._asked.ids or [])
+            )
+            self._sent = dict(zip(urls, await side_by_side(map(self._to_send, urls)), strict=True))
+            for url, outcome in self._sent.items():
+                if isinstance(outcome, PageError):
+                    self._withheld[url] = status_of(url, outcome)
+            return body | {field: [self._sent[url] for url in urls if url not in self._withheld]}
+        if isinstance(self._asked, Listing) and not isinstance(self._asked, SearchRequest):
+            if isinstance(sent := await self._to_send(body["url"]), PageError):
+                raise sent
+            return body | {"url": sent}
+        return body
+
+    async def _to_send(self, text: str) -> str | PageError:
+        """As it was written, unless another parser could read a different host in it."""
+        trace = await clear_for_handover(self._inquiry, with_scheme(text))
+        if isinstance(trace, PageError):
+            return trace
+        url = Url.parse(str(trace.url))
+        origin = f"{url.scheme}://{url.destination.authority(url.scheme)}/"
+        return text if f"{with_scheme(text)}/".startswith(origin) else str(url)
+
+    async def _call(self, link: Link, path: str, body: bytes, headers: Mapping[str, str]) -> Json:
+        reader = EventReader()
+
+        async def receive(chunk: bytes) -> None:
+            for data in reader.feed(chunk):
+                await self._pass_on(data)
+
+        response = await link.send(path, body, headers=headers, events=self._send and receive)
+        try:
+            reply = link.reply_in(response)
+        except ProviderError as error:
+            if error.fault is Fault.REJECTED and 400 <= response.status < 500:
+                raise _rejection(response.status, response.body) from None
+            raise
+        if response.streamed:
+            return {}
+        if not reply.keys() & {"results", "answer", "choices"}:
+            raise ProviderError(Fault.MALFORMED)
+        await self._take(reply)
+        return {**reply}
+
+    async def _pass_on(self, data: bytes) -> None:
+        assert self._send  # noqa: S101
+        if data == DONE.encode():
+            return await self._send(DONE)
+        event = orjson.loads(data)
+        if event.get("tag") == "ERROR" or event.get("type") == "error" or "error" in event:
+            raise ProviderError(Fault.UNAVAILABLE, "its stream broke off")
+        await self._take(event)
+        return await self._send(self._ours(event) if "costDollars" in event else event)
+
+    async def _take(self, reply: Json) -> None:
+        await self._scrubber.scrub(reply)
+        if not self._free and ("results" in reply or not self._inquiry.cost.total):
+            results = reply.get("results") or []
+            self._inquiry.cost = _cost(self._inquiry.desk.till.prices, self._asked, results)
+
+    def _ours(self, reply: Json) -> Json:
+        closing = closing_fields(self._inquiry)
+        if "warnings" in closing and isinstance(reply.get("warnings"), list):
+            closing["warnings"] = reply["warnings"] + closing["warnings"]
+        return reply | closing
+
+    def _statuses(self, asked: ContentsRequest, theirs: list[Any]) -> list[Json]:
+        """In the order that was asked, under the ids that were sent to us."""
+        by_id = {each.get("id"): each for each in theirs if isinstance(each, dict)}
+        by_id |= {url: status_of(url, error) for url, error in self._scrubber.removed.items()}
+        found = (
+            (url, self._withheld.get(url) or by_id.get(self._sent[url]))
+            for url in asked.urls or asked.ids or ()
+        )
+        return [status | {"id": url} for url, status in found if status]
+
+
+def _rejection(status: int, body: bytes) -> ApiError:
+    """Its tag is passed on, and its words are not."""
+    found = _TAG.search(body)
+    tag = found[1].decode() if found else "INVALID_REQUEST"
+    return ApiError(status, tag, f"Exa rejected the request with {tag}.")
+
+
+def _at_most(prices: Prices, asked: Request) -> Cost:
+    options: ContentOptions
+    if isinstance(asked, ContentsRequest):
+        options, count = asked, len(asked.urls or asked.ids or ())
+    elif isinstance(asked, Listing):
+        options, count = content_options(asked), asked.num_results or DEFAULT_RESULTS
+    else:
+        return prices.answer
+    page = {name: getattr(options, name) for name in ("text", "highlights", "summary")}
+    return _cost(prices, asked, [page | {"subpages": [page] * (options.subpages or 0)}] * count)
+
+
+def _cost(prices: Prices, asked: Request, results: list[Json]) -> Cost:
+    if not isinstance(asked, ContentsRequest | Listing):
+        return prices.answer
+    options = asked if isinstance(asked, ContentsRequest) else content_options(asked)
+    pages = pages_in({"results": results})
+    cost = prices.contents(
+        *(
+            sum(bool(page.get(name)) for page in pages) if getattr(options, name) else 0
+            for name in ("text", "highlights", "summary")
+        )
+    )
+    if isinstance(asked, ContentsRequest):
+        return cost
+    kind = price_kind(asked) if isinstance(asked, SearchRequest) else "similar"
+    return cost.plus(prices.search(kind, len(results)))
