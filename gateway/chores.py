@@ -38,6 +38,16 @@ async def keeping_house(core: Core, more: Schedule | None = None) -> AsyncIterat
         await asyncio.wait(tasks)
 
 
+def upkeep(core: Core) -> Schedule:
+    """What a process that stays does for the data folder."""
+    return {
+        "indexing the journal": (1, core.trail.index.catch_up),
+        "looking up our own services": (30, core.protect_own_services),
+        "pruning the cache": (1, core.cache.tend),
+        "applying retention": (3600, core.trail.apply_retention),
+    }
+
+
 async def _repeat(name: str, seconds: float, chore: Chore) -> None:
     """A failure is logged once, not on every round, and the chore is tried again."""
     last_problem = None

@@ -71,6 +71,10 @@ class Policy:
     def allows_everything_public(self) -> bool:
         return self._allow.everything is not None
 
+    @property
+    def refuses_no_public_host(self) -> bool:
+        return self.allows_everything_public and not self._deny.rules
+
     def requires_tls(self, destination: Destination) -> bool:
         return destination.port == 443 and not self._non_tls.match(destination)
 

@@ -7,7 +7,7 @@ import structlog
 
 from gateway.accounts.directory import Directory
 from gateway.accounts.keys import KeyStore, StoredKey
-from gateway.accounts.roster import Roster
+from gateway.accounts.roster import LOCAL, Roster
 from gateway.accounts.vault import Vault
 from gateway.errors import SettingsError
 from gateway.settings.values import StoredSecrets
@@ -26,6 +26,7 @@ class Admissions:
         self.secrets: StoredSecrets = {}
         self._configured: dict[bytes, Identity] = {}
         self._stored: Sequence[StoredKey] = ()
+        self._followed: list[Identity] = []
         self._revision: int | None = None
 
     async def load(self) -> bool:
@@ -68,7 +69,12 @@ class Admissions:
         if time.time() >= self.directory.next_expiry:
             self.renew()
 
-    def named(self, name: str | None) -> Identity:
+    def follow(self, name: str | None) -> Identity:
+        """The identity that a command acts as. It is revoked when that client loses its keys."""
+        self._followed.append(identity := self._named(name))
+        return identity
+
+    def _named(self, name: str | None) -> Identity:
         return self.roster.named(name, [key.grant for key in self._active()])
 
     def _active(self) -> list[StoredKey]:
@@ -76,4 +82,11 @@ class Admissions:
 
     def _admit(self, stored: dict[bytes, Identity]) -> None:
         self.directory.replace(self._configured | stored)
+        for identity in self._followed:
+            try:
+                identity.expires = self._named(
+                    None if identity.name == LOCAL else identity.name
+                ).expires
+            except SettingsError:
+                identity.revoked = True
         self._changed()

@@ -2,8 +2,10 @@
 
 from aiohttp import web
 
+from gateway.api import firecrawl, searxng
 from gateway.api.board import Board
 from gateway.api.exa import exa_route, not_offered
+from gateway.api.mcp import McpDoor
 from gateway.api.metrics import BOARD, metrics
 from gateway.api.openapi import openapi
 from gateway.api.wire import CORE, MAX_BODY_BYTES, exa_errors, json_response
@@ -15,14 +17,25 @@ _NOT_OFFERED = "(?:responses|agent|research|monitors|websets|context|batches)(?:
 
 
 def api_app(core: Core) -> web.Application:
-    return _app(
+    mcp = McpDoor()
+    app = _app(
         core,
         *(web.post(_any_slashes(path[1:]), exa_route(path)) for path in OPERATIONS),
+        *(
+            web.route(verb, path, searxng.searxng)
+            for path in searxng.ROUTES
+            for verb in ("GET", "POST")
+        ),
+        web.post(_any_slashes("v[12]/scrape"), firecrawl.scrape),
+        web.post(_any_slashes("v2/search"), firecrawl.search),
+        web.post(_any_slashes("mcp"), mcp.handle),
         web.route("*", _any_slashes(_NOT_OFFERED), not_offered),
         web.get("/openapi.json", openapi),
         web.get("/healthz", _alive),
         web.get("/readyz", _ready),
     )
+    app.cleanup_ctx.append(mcp.lifetime)
+    return app
 
 
 def admin_app(core: Core, board: Board | None) -> web.Application:

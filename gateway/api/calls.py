@@ -24,14 +24,21 @@ class Call(recording.Call):
 CallHandler = Callable[[Call], Awaitable[web.StreamResponse]]
 
 
-def needs(scope: str, *, via: str = "api", quiet: bool = False) -> Callable[[CallHandler], Handler]:
+def needs(
+    scope: str, *, via: str = "api", quiet: bool = False, name: str | None = None
+) -> Callable[[CallHandler], Handler]:
+    """`name` is what the route is recorded as, if its path may hold a key."""
+
     def decorate(handler: CallHandler) -> Handler:
         @functools.wraps(handler)
         async def route(request: web.Request) -> web.StreamResponse:
             call = Call(request, authenticate(request, via), via)
-            name = f"{request.method} /{request.path.strip('/')}"
+            path = name or f"/{request.path.strip('/')}"
             try:
-                with recording.recorded(call, name, scope, quiet=quiet), keep_open(request):
+                with (
+                    recording.recorded(call, f"{request.method} {path}", scope, quiet=quiet),
+                    keep_open(request),
+                ):
                     return await handler(call)
             finally:
                 await asyncio.sleep(0)  # the journal is written first, at the end of this turn
@@ -44,7 +51,9 @@ def needs(scope: str, *, via: str = "api", quiet: bool = False) -> Callable[[Cal
 def authenticate(request: web.Request, via: str) -> Identity:
     core = request.app[CORE]
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    key = request.headers.get("x-api-key") or (token if scheme.lower() == "bearer" else "")
+    bearer = token if scheme.lower() == "bearer" else ""
+    named = request.headers.get("x-api-key") or request.headers.get("x-searxng-key")
+    key = request.match_info.get("key") or named or bearer
     if identity := core.directory.authenticate(key.strip().encode(errors="surrogateescape")):
         return identity
     reason = Reason.BAD_CREDENTIALS if key else Reason.NO_CREDENTIALS

@@ -39,6 +39,7 @@ async def not_offered(request: web.Request) -> web.Response:
 class _Stream:
     def __init__(self, call: Call) -> None:
         self._request, self._request_id = call.request, call.caller.request_id
+        self._inquiry = call.inquiry
         self.response: web.StreamResponse | None = None
 
     async def send(self, event: Json | str) -> None:
@@ -46,6 +47,7 @@ class _Stream:
         data = event if isinstance(event, str) else json.dumps(event, separators=(",", ":"))
         with contextlib.suppress(ConnectionError):  # aiohttp is about to cancel this task
             if self.response is None:
+                self._inquiry.streaming = True
                 headers = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
                 self.response = web.StreamResponse(
                     headers=headers | usual_headers(self._request_id)

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from gateway.audit.redact import printable
+from gateway.audit.redact import redact_url
 from gateway.core import Core
 from gateway.exa.errors import ApiError, as_api_error
 from policy.net.identity import new_request_id
@@ -28,11 +28,10 @@ def json_response(
     )
 
 
-async def read_json(request: web.Request) -> object:
+async def read_body(request: web.Request) -> bytes:
     try:
         async with asyncio.timeout(_BODY_SECONDS):
-            body = await request.read()
-        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+            return (await request.read()).removeprefix(b"\xef\xbb\xbf")
     except web.HTTPRequestEntityTooLarge:
         message = f"The request body is over the limit of {MAX_BODY_BYTES} bytes."
         raise ApiError(413, "INVALID_REQUEST_BODY", message) from None
@@ -41,6 +40,11 @@ async def read_json(request: web.Request) -> object:
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         message = "The request body is cut short, or is not in the encoding that it claims."
         raise ApiError(400, "INVALID_REQUEST_BODY", message) from None
+
+
+async def read_json(request: web.Request) -> object:
+    try:
+        return orjson.loads(await read_body(request))
     except orjson.JSONDecodeError as error:
         raise ApiError(400, "INVALID_REQUEST_BODY", f"The body is not JSON: {error}.") from None
 
@@ -59,16 +63,17 @@ async def exa_errors(request: web.Request, handler: Handler) -> web.StreamRespon
     try:
         response = await handler(request)
     except Exception as caught:
-        for_openai = request.path.rstrip("/").endswith("/chat/completions")
-        response = error_response(_as_error(caught, request), request_id, for_openai=for_openai)
+        response = error_response(_as_error(caught, request), request_id, request.path)
     response.headers.update(usual_headers(request_id))
     return response
 
 
-def error_response(error: ApiError, request_id: str, *, for_openai: bool = False) -> web.Response:
-    """OpenAI's clients show an error's words only from `error.message`."""
-    said = {"message": str(error), "code": error.tag} if for_openai else str(error)
-    body = {"requestId": request_id, "error": said, "tag": error.tag}
+def error_response(error: ApiError, request_id: str, path: str = "") -> web.Response:
+    body: dict[str, object] = {"requestId": request_id, "error": str(error), "tag": error.tag}
+    if "/chat/completions" in path:  # OpenAI's clients show only `error.message`
+        body["error"] = {"message": str(error), "code": error.tag}
+    elif path.lstrip("/").startswith(("v1/", "v2/")):  # Firecrawl's
+        body |= {"success": False, "code": error.tag}
     return json_response(body, error.status, error.headers)
 
 
@@ -78,6 +83,6 @@ def _as_error(error: Exception, request: web.Request) -> ApiError:
             allowed = ", ".join(sorted(error.allowed_methods))
             return ApiError(405, "INVALID_REQUEST", f"Use {allowed} here.", {"Allow": allowed})
         case web.HTTPNotFound():
-            path = printable(request.path[:100])
+            path = redact_url(request.path[:100])
             return ApiError(404, "NOT_FOUND", f"This listener has no route {path}.")
     return as_api_error(error, request[REQUEST_ID])

@@ -4,6 +4,7 @@ import re
 
 MAX_URL_CHARACTERS = 2048
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]*://")
+_KEY_IN_PATH = re.compile(r"(/searxng/+k/+)[^/]+")
 
 
 def printable(text: str) -> str:
@@ -16,6 +17,8 @@ def printable(text: str) -> str:
 def redact_url(url: str, *, query_values: bool = False) -> str:
     """For a URL as `Url` writes it, which has no user info."""
     url, mark, query = url.partition("#")[0].partition("?")
+    if "/k/" in url:
+        url = _KEY_IN_PATH.sub(r"\1***", url)
     if mark and not query_values:
         pairs = (pair.partition("=") for pair in query[:MAX_URL_CHARACTERS].split("&"))
         # A part with no value, or only base64's padding, is all value.

@@ -16,6 +16,7 @@ from gateway.cli import (
     extract,
     fetch,
     keys,
+    mcp,
     providers,
     search,
     secrets,
@@ -67,6 +68,7 @@ app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
 app.add_typer(wallet.app, name="wallet")
 app.add_typer(cache.app, name="cache")
+app.command()(mcp.mcp)
 app.command()(providers.providers)
 app.add_typer(secrets.app, name="secrets")
 app.command()(backup.backup)

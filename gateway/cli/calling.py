@@ -46,13 +46,13 @@ async def _here(settings: Settings, client: str | None, command: str) -> AsyncIt
     from gateway.exa.recording import Call, recorded
 
     async with open_core(settings) as core, keeping_house(core):
-        identity = core.admissions.named(client)
+        identity = core.admissions.follow(client)
 
         async def post(path: str, body: Json) -> Json:
             call = Call(core, Caller(identity, new_request_id(), "cli"))
             try:
                 with recorded(call, command, OPERATIONS[path].scope):
-                    return await perform(call.inquiry, path, body)
+                    return await perform(call.inquiry, path, body, exas_headers={})
             except ApiError as error:
                 raise _failure(error.tag, str(error)) from None
 

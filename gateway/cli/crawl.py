@@ -110,7 +110,7 @@ async def _crawl(
     from policy.net.identity import Caller, new_request_id
 
     async with open_core(settings) as core, keeping_house(core):
-        call = Call(core, Caller(core.admissions.named(client), new_request_id(), "cli"))
+        call = Call(core, Caller(core.admissions.follow(client), new_request_id(), "cli"))
         visitor = Visitor(core.reader, call.caller._replace(via="fetch", scope="contents"))
         catalogue = Catalogue(core.database, call.caller.identity.org)
         with recorded(call, "crawl", "contents"):

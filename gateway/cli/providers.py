@@ -31,7 +31,7 @@ def providers(
 
     async def job() -> list["Standing"]:
         async with open_core(load_settings(config)) as core:
-            caller = Caller(core.admissions.named(client), new_request_id(), "cli")
+            caller = Caller(core.admissions.follow(client), new_request_id(), "cli")
             found = await standings(core.desk, caller.identity.org)
             inquiry = Inquiry(core.desk, caller)
             return await side_by_side(tried(inquiry, each) for each in found) if trial else found

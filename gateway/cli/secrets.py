@@ -28,6 +28,7 @@ def set_secret(name: Name, org: Org = None, as_json: AsJson = False, config: Con
     With --org it is that organisation's own key for the provider NAME, and is not charged for.
     """
     from gateway.settings import load_settings
+    from gateway.settings.services import MODEL_KINDS
     from gateway.settings.values import check_key
 
     settings = load_settings(config)
@@ -35,6 +36,8 @@ def set_secret(name: Name, org: Org = None, as_json: AsJson = False, config: Con
         raise SettingsError(
             f"NAME: with --org it names a provider, and there is no [providers.{name}]"
         )
+    if org and settings.providers[name].kind in MODEL_KINDS:
+        raise SettingsError("--org: a model is always called with the operator's key")
     if sys.stdin.isatty():
         typed = typer.prompt("Secret", hide_input=True, err=True)
     else:

@@ -6,13 +6,11 @@ from typing import Any
 
 import orjson
 
-from gateway.accounts.money import Cost, Prices
 from gateway.exa.contents import status_of
 from gateway.exa.errors import ApiError
-from gateway.exa.listing import content_options
+from gateway.exa.forward_costs import cost_of, most_for
 from gateway.exa.replies import DONE, Send, closing_fields
 from gateway.exa.requests import (
-    ContentOptions,
     ContentsRequest,
     Json,
     Listing,
@@ -20,14 +18,13 @@ from gateway.exa.requests import (
     SearchRequest,
 )
 from gateway.exa.scrub import Scrubber, pages_in
-from gateway.exa.search import price_kind
-from gateway.exa.wishes import DEFAULT_RESULTS
 from gateway.pages.errors import PageError
 from gateway.pages.job import with_scheme
 from gateway.providers.events import EventReader
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 from gateway.search.billing import billed
+from gateway.search.errors import BadRequest
 from gateway.search.handover import clear_for_handover
 from gateway.search.inquiry import Inquiry
 from gateway.search.routing import Seat, deadline, route
@@ -42,7 +39,12 @@ _TAG = re.compile(rb'"tag"\s*:\s*"([A-Z0-9_]{1,64})"')
 class Forwarding:
     def __init__(self, inquiry: Inquiry, role: Role, asked: Request, send: Send | None) -> None:
         self._inquiry, self._role, self._asked, self._send = inquiry, role, asked, send
-        self._scrubber = Scrubber(inquiry)
+        writes = isinstance(asked, SearchRequest) and asked.output_schema is not None
+        self._scrubber = Scrubber(inquiry, judges_all=writes)
+        self._holds_back = writes and not inquiry.caller.identity.policy.refuses_no_public_host
+        """A search's text streams before its sources, which may turn out to be refused."""
+        self._events: list[Json | str] = []
+        self._ended = False
         self._withheld: dict[str, Json] = {}
         """The status of each URL that was not passed on."""
 
@@ -57,19 +59,23 @@ class Forwarding:
         async def attempt(seat: Seat, link: Link | None) -> Json:
             assert link  # noqa: S101
             self._free = bool(seat.key.org)
-            return await self._call(link, path, orjson.dumps(cleared), passed)
+            return await self._call(link, path, sent, passed)
 
-        async with billed(inquiry, {role: _at_most(inquiry.desk.till.prices, self._asked)}):
+        async with billed(inquiry, {role: most_for(inquiry.desk.till.prices, self._asked)}):
             cleared = await self._cleared(
                 {key: each for key, each in body.items() if key != "provider"}
             )
             reply: Json = {"results": [], "statuses": []}
-            if cleared.get("urls") != [] != cleared.get("ids"):
+            sent = _serialised(cleared)
+            if (
+                not isinstance(self._asked, ContentsRequest)
+                or self._sent.keys() - self._withheld.keys()
+            ):
                 reply = await route(
                     inquiry, role, attempt, deadline(inquiry.settings.research.timeout_seconds)
                 )
         if isinstance(self._asked, ContentsRequest):
-            reply["statuses"] = self._statuses(self._asked, reply.get("statuses") or [])
+            reply["statuses"] = self._statuses(self._asked, reply)
         inquiry.facts["results"] = len(pages_in(reply))
         return self._ours(reply)
 
@@ -114,27 +120,47 @@ class Forwarding:
                 raise _rejection(response.status, response.body) from None
             raise
         if response.streamed:
+            if not self._ended:
+                raise ProviderError(Fault.UNAVAILABLE, "its stream broke off")
+            await self._flush()
             return {}
-        if not reply.keys() & {"results", "answer", "choices"}:
+        if not (
+            isinstance(reply.get("results"), list)
+            or reply.get("answer") is not None
+            or reply.get("choices")
+        ):
             raise ProviderError(Fault.MALFORMED)
         await self._take(reply)
-        return {**reply}
+        return self._scrubber.without_tainted_output(reply)
 
     async def _pass_on(self, data: bytes) -> None:
+        event: Any = DONE if data == DONE.encode() else orjson.loads(data)
+        if event is not DONE:
+            if event.get("tag") == "ERROR" or event.get("type") == "error" or "error" in event:
+                raise ProviderError(Fault.UNAVAILABLE, "its stream broke off")
+            await self._take(event)
+        self._ended |= _is_closing(event)
+        self._events.append(event)
+        if not self._holds_back:
+            await self._flush()
+
+    async def _flush(self) -> None:
         assert self._send  # noqa: S101
-        if data == DONE.encode():
-            return await self._send(DONE)
-        event = orjson.loads(data)
-        if event.get("tag") == "ERROR" or event.get("type") == "error" or "error" in event:
-            raise ProviderError(Fault.UNAVAILABLE, "its stream broke off")
-        await self._take(event)
-        return await self._send(self._ours(event) if "costDollars" in event else event)
+        events, self._events = self._events, []
+        for event in events:
+            if isinstance(event, str):
+                await self._send(event)
+            elif not (
+                self._holds_back and self._scrubber.removed and event.keys() & {"choices", "delta"}
+            ):
+                event = self._scrubber.without_tainted_output(event)
+                await self._send(self._ours(event) if "costDollars" in event else event)
 
     async def _take(self, reply: Json) -> None:
         await self._scrubber.scrub(reply)
         if not self._free and ("results" in reply or not self._inquiry.cost.total):
             results = reply.get("results") or []
-            self._inquiry.cost = _cost(self._inquiry.desk.till.prices, self._asked, results)
+            self._inquiry.cost = cost_of(self._inquiry.desk.till.prices, self._asked, results)
 
     def _ours(self, reply: Json) -> Json:
         closing = closing_fields(self._inquiry)
@@ -142,15 +168,31 @@ class Forwarding:
             closing["warnings"] = reply["warnings"] + closing["warnings"]
         return reply | closing
 
-    def _statuses(self, asked: ContentsRequest, theirs: list[Any]) -> list[Json]:
+    def _statuses(self, asked: ContentsRequest, reply: Json) -> list[Json]:
         """In the order that was asked, under the ids that were sent to us."""
+        theirs = reply.get("statuses") or ()
         by_id = {each.get("id"): each for each in theirs if isinstance(each, dict)}
         by_id |= {url: status_of(url, error) for url, error in self._scrubber.removed.items()}
-        found = (
-            (url, self._withheld.get(url) or by_id.get(self._sent[url]))
+        unheard = status_of("", PageError("UPSTREAM_ERROR", "Exa said nothing of this page."))
+        read = {page.get("id"): {"status": "success"} for page in reply["results"]}
+        return [
+            (self._withheld.get(url) or (read | by_id).get(self._sent[url], unheard)) | {"id": url}
             for url in asked.urls or asked.ids or ()
-        )
-        return [status | {"id": url} for url, status in found if status]
+        ]
+
+
+def _serialised(body: Json) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except orjson.JSONEncodeError:
+        raise BadRequest("The body is nested too deeply.", "INVALID_REQUEST_BODY") from None
+
+
+def _is_closing(event: Any) -> bool:
+    """Exa's documents do not say which of these comes last."""
+    if event == DONE or event.keys() & {"costDollars", "citations"}:
+        return True
+    return any(choice.get("finish_reason") for choice in event.get("choices") or ())
 
 
 def _rejection(status: int, body: bytes) -> ApiError:
@@ -158,32 +200,3 @@ def _rejection(status: int, body: bytes) -> ApiError:
     found = _TAG.search(body)
     tag = found[1].decode() if found else "INVALID_REQUEST"
     return ApiError(status, tag, f"Exa rejected the request with {tag}.")
-
-
-def _at_most(prices: Prices, asked: Request) -> Cost:
-    options: ContentOptions
-    if isinstance(asked, ContentsRequest):
-        options, count = asked, len(asked.urls or asked.ids or ())
-    elif isinstance(asked, Listing):
-        options, count = content_options(asked), asked.num_results or DEFAULT_RESULTS
-    else:
-        return prices.answer
-    page = {name: getattr(options, name) for name in ("text", "highlights", "summary")}
-    return _cost(prices, asked, [page | {"subpages": [page] * (options.subpages or 0)}] * count)
-
-
-def _cost(prices: Prices, asked: Request, results: list[Json]) -> Cost:
-    if not isinstance(asked, ContentsRequest | Listing):
-        return prices.answer
-    options = asked if isinstance(asked, ContentsRequest) else content_options(asked)
-    pages = pages_in({"results": results})
-    cost = prices.contents(
-        *(
-            sum(bool(page.get(name)) for page in pages) if getattr(options, name) else 0
-            for name in ("text", "highlights", "summary")
-        )
-    )
-    if isinstance(asked, ContentsRequest):
-        return cost
-    kind = price_kind(asked) if isinstance(asked, SearchRequest) else "similar"
-    return cost.plus(prices.search(kind, len(results)))

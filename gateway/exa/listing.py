@@ -2,14 +2,16 @@
 
 import contextlib
 
+from gateway.accounts.money import Cost
 from gateway.exa.replies import context_of, error_fields, hit_fields, page_fields
-from gateway.exa.requests import ContentOptions, Json, Listing, TextOptions
+from gateway.exa.requests import ContentOptions, Json, Listing, SearchRequest, TextOptions
 from gateway.exa.wishes import DEFAULT_RESULTS, contents_of
 from gateway.pages.errors import PageError
 from gateway.search.billing import billed
 from gateway.search.contents import make_readings
 from gateway.search.inquiry import Inquiry
 from gateway.search.results import Result, open_results
+from gateway.search.routing import why_no_llm
 from gateway.settings.services import Role
 
 _MAX_FAILURES_NAMED = 3
@@ -38,12 +40,17 @@ class Lister:
         self._wish = wish._replace(
             page=wish.page._replace(freshness=freshness, within_seconds=within)
         )
-        self.page_wish = self._wish.reading
+        self.page_wish, self.opens_pages = self._wish.reading, self._wish.needs_pages
+        writes = isinstance(asked, SearchRequest) and asked.output_schema is not None
+        # An organisation's own key pays for the search, but not for our model.
+        self._uses_llm = writes or kind == "deep" or (kind == "similar" and not why_no_llm(inquiry))
 
     def billed(self) -> contextlib.AbstractAsyncContextManager[None]:
         prices = self._inquiry.desk.till.prices
         text, rest = self._wish.at_most(prices, self._count * self._wish.needs_pages)
         search = prices.search(self._kind, self._count)
+        if self._uses_llm:
+            search, rest = Cost(), rest.plus(search)
         return billed(self._inquiry, {self._role: search, "contents": text}, rest)
 
     async def listed(self, results: list[Result]) -> Json:
@@ -59,7 +66,7 @@ class Lister:
             if options.filter_empty_results:
                 results = [*pages]
             self._warn_of([each.outcome for each in results if isinstance(each.outcome, PageError)])
-        if not inquiry.is_free(self._role):
+        if self._uses_llm or not inquiry.is_free(self._role):
             search = inquiry.desk.till.prices.search(self._kind, len(results))
             inquiry.cost = inquiry.cost.plus(search)
         inquiry.facts["results"] = len(results)

@@ -19,6 +19,7 @@ from gateway.exa.requests import (
 )
 from gateway.exa.search import search, search_role, similar
 from gateway.exa.wishes import note_unused_fields
+from gateway.pages.errors import PageError
 from gateway.search.inquiry import Inquiry
 from gateway.search.routing import seats_of
 from gateway.settings.services import Role
@@ -45,18 +46,30 @@ async def perform(
     path: str,
     body: Any,
     send: Send | None = None,
-    headers: Mapping[str, str] | None = None,
+    exas_headers: Mapping[str, str] | None = None,
 ) -> Json:
-    """The reply, which has also gone through `send` if it was to be a stream."""
+    """The reply, which has also gone through `send` if it was to be a stream.
+
+    Only a request from one of Exa's own clients has `exas_headers`, and may be forwarded.
+    """
     scope, role, model, serve = OPERATIONS[path]
     asked = validated(model, body)
     inquiry.caller = inquiry.caller._replace(scope=scope, user=asked.user_identifier)
     role = inquiry.role = search_role(asked) if isinstance(asked, SearchRequest) else role
     if asked.provider:
         inquiry.pinned[role] = asked.provider
-    if any(seat.profile and seat.profile.settings.forward for seat in seats_of(inquiry, role)):
-        reply = await Forwarding(inquiry, role, asked, send).run(path, body, headers or {})
+    profiles = (seat.profile for seat in seats_of(inquiry, role))
+    if exas_headers is not None and any(each and each.settings.forward for each in profiles):
+        reply = await Forwarding(inquiry, role, asked, send).run(path, body, exas_headers)
     else:
         note_unused_fields(inquiry, asked)
         reply = await serve(inquiry, asked, send)
     return reply if role == "answer" else reply | {"searchTime": inquiry.milliseconds}
+
+
+async def read_one(inquiry: Inquiry, url: str, options: Json) -> tuple[Json, Json]:
+    """One page from `/contents`, and the whole reply. Raises `PageError` if there is none."""
+    reply = await perform(inquiry, "/contents", {"urls": [url], **options})
+    if failure := reply["statuses"][0].get("error"):
+        raise PageError(failure["tag"], failure["message"], status=failure["httpStatusCode"])
+    return reply["results"][0], reply

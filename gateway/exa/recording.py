@@ -1,9 +1,10 @@
 """One authenticated call, through whichever door: its checks, and its one record in the journal."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gateway.accounts.money import as_dollars
+from gateway.accounts.roster import LOCAL
 from gateway.core import Core
 from gateway.exa.errors import ApiError, as_api_error
 from gateway.search.inquiry import Inquiry
@@ -11,6 +12,7 @@ from policy import Reason, Verdict
 from policy.net.identity import Caller
 
 _CLIENT_LEFT = 499
+_FOR_LOCAL = 'It has that only while the default policy allows "*"; use --client NAME.'
 
 
 class Call:
@@ -18,6 +20,8 @@ class Call:
         self.core, self.inquiry = core, Inquiry(core.desk, caller)
         self.failure: ApiError | None = None
         """Set it for one that cannot be raised, because the reply has begun."""
+        self.abandon: Callable[[], None] = lambda: None
+        """Ends the work, where it runs in another task than the one that hears the client leave."""
 
     @property
     def caller(self) -> Caller:
@@ -47,9 +51,16 @@ def recorded(call: Call, route: str, scope: str, *, quiet: bool = False) -> Iter
 
 def _authorise(call: Call, scope: str, quiet: bool) -> None:
     scopes, facts = call.caller.identity.scopes, call.inquiry.facts
+    if not call.caller.identity.valid:
+        facts |= {"verdict": Verdict.DENY, "reason": Reason.REVOKED}
+        raise ApiError(401, "INVALID_API_KEY", f"Refused: {Reason.REVOKED.sentence}.")
     if scope not in scopes and not (scope in ("metrics", "audit") and "admin" in scopes):
         facts |= {"verdict": Verdict.DENY, "reason": Reason.MISSING_SCOPE}
-        raise ApiError(403, "FEATURE_DISABLED", f'This client lacks the "{scope}" scope.')
+        name = call.caller.identity.name
+        remedy = _FOR_LOCAL if name == LOCAL else "An operator can list it in the client's scopes."
+        raise ApiError(
+            403, "FEATURE_DISABLED", f'The client {name} lacks the "{scope}" scope. {remedy}'
+        )
     if not quiet and not call.core.recorder.has_room(call.caller):
         facts |= {"verdict": Verdict.DENY, "reason": Reason.AUDIT_QUOTA}
         raise ApiError(429, "RATE_LIMIT_EXCEEDED", f"Refused: {Reason.AUDIT_QUOTA.sentence}.")

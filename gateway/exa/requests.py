@@ -5,6 +5,7 @@ from datetime import UTC, datetime, time
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -52,13 +53,19 @@ def _moment(value: object, info: ValidationInfo) -> datetime:
         raise ValueError("write an ISO 8601 date, such as 2026-11-30") from None
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it must not be blank")
+    return text
+
+
 def _location(value: object) -> object:
     return {"country": value} if isinstance(value, str) else value
 
 
 Json = dict[str, Any]
 Text = Annotated[str, Field(max_length=20_000)]
-Words = Annotated[Text, Field(pattern=r"\S")]
+Words = Annotated[Text, AfterValidator(_not_blank)]
 Link = Annotated[str, Field(max_length=2048)]
 Urls = Annotated[
     list[Link], Field(min_length=1, max_length=MAX_URLS), BeforeValidator(_one_or_many)

@@ -12,7 +12,16 @@ from gateway.tasks import side_by_side
 # All else goes, so that a field which Exa adds later cannot carry contents past us.
 _LISTING = frozenset({"id", "url", "title", "publishedDate", "author", "score", "favicon"})
 _EMPTY: Json = {"text": "", "highlights": [], "summary": ""}
-_HOLDERS = ("results", "citations", "subpages", "choices", "message", "delta")
+_HOLDERS = (
+    "results",
+    "citations",
+    "subpages",
+    "choices",
+    "message",
+    "delta",
+    "output",
+    "grounding",
+)
 
 
 def pages_in(value: Any) -> list[Json]:
@@ -26,13 +35,24 @@ def pages_in(value: Any) -> list[Json]:
 
 
 class Scrubber:
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
+    def __init__(self, inquiry: Inquiry, *, judges_all: bool) -> None:
+        """`judges_all` when Exa writes from the results, be their contents in the reply or not."""
+        self._inquiry, self._judges_all = inquiry, judges_all
         self.removed: dict[str, PageError] = {}
         """By the page's id."""
 
+    def without_tainted_output(self, reply: Json) -> Json:
+        """What Exa wrote from a refused page could quote all of it."""
+        if self.removed and "output" in reply:
+            self._inquiry.warn(
+                "PARTIAL_RESULTS", "/outputSchema", "A source is refused, so there is no output."
+            )
+            return {name: value for name, value in reply.items() if name != "output"}
+        return reply
+
     async def scrub(self, reply: Json) -> None:
-        pages = [page for page in pages_in(reply) if "context" in reply or page.keys() - _LISTING]
+        every = self._judges_all or "context" in reply
+        pages = [page for page in pages_in(reply) if every or page.keys() - _LISTING]
         urls = list({str(page.get("url")) for page in pages})
         refusals = await side_by_side(refusal_to_show(self._inquiry, url) for url in urls)
         refused = {url: refusal for url, refusal in zip(urls, refusals, strict=True) if refusal}

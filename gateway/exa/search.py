@@ -60,7 +60,9 @@ async def search(inquiry: Inquiry, asked: SearchRequest, send: Send | None) -> J
                 asked.additional_queries or (), one_round=asked.type == "deep-lite"
             )
         else:
-            sources = await find(inquiry, query, filters, lister.page_wish)
+            sources = await find(
+                inquiry, query, filters, lister.page_wish, opening=lister.opens_pages
+            )
         reply = await lister.listed(sources[: query.wanted])
         if asked.output_schema is not None:
             sources = sources if role == "research" else sources[:_MAX_OUTPUT_SOURCES]

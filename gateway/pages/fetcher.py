@@ -66,17 +66,14 @@ class Fetcher:
         hops = tuple(Trace(url.destination, found, str(url)) for url, found in response.hops)
         if response.status == 304 and known and known[0].final_url == str(response.url):
             return Fetched(_confirmed(known[0], hops, terms), terms, known[1], None)
-        if not 200 <= response.status < 300:
-            raise PageError.for_status(response.status)
-        content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore").decode()
-        source = Source(response.body, str(response.url), content_type)
+        source = source_in(response)
         copy = Copy(
             job.caller.identity.org,
             job.place.url,
             source.url,
             hops,
             response.status,
-            content_type,
+            source.content_type,
             time.time(),
             digest_of_body(*source),
             terms.fresh_seconds,
@@ -114,6 +111,14 @@ class Fetcher:
             only_for_policy=job.caller.identity.policy.label if held_back else None,
         )
         return Fetched(copy, terms, document, source.body)
+
+
+def source_in(response: Response) -> Source:
+    """Raises `PageError` unless the reply is a success."""
+    if not 200 <= response.status < 300:
+        raise PageError.for_status(response.status)
+    content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore").decode()
+    return Source(response.body, str(response.url), content_type)
 
 
 def _confirmed(old: Copy, hops: tuple[Trace, ...], terms: Terms) -> Copy:

@@ -14,7 +14,7 @@ from gateway.cache.freshness import USUAL, Freshness
 from gateway.cache.pages import PageCache
 from gateway.extract.document import Document, Options, Source
 from gateway.pages.errors import PageError, ScriptShell
-from gateway.pages.fetcher import Fetcher
+from gateway.pages.fetcher import Fetcher, source_in
 from gateway.pages.flights import Flight, Flights
 from gateway.pages.job import Fence, Job, Page, with_scheme
 from gateway.pages.turns import Turn, Turns
@@ -79,6 +79,19 @@ class Reader:
         job = self._job(url, caller, Options(), USUAL, None)
         async with _named_errors(job), self._turn(job) as turn:
             return await self._fetcher.download(job, turn)
+
+    async def source(self, url: str, caller: Caller) -> Source:
+        """The body as the origin sent it, from the cache or else afresh. Raises `PageError`."""
+        job = self._job(url, caller, Options(), USUAL, None)
+        copy = (
+            None if job.url.userinfo else await self._cache.find(job.place, caller.identity, USUAL)
+        )
+        if copy and self._cache.is_fresh(copy, USUAL) and _may_have(job, copy):
+            async with _named_errors(job):
+                await self._guard.vouch(caller._replace(via=VIA), copy.traces)
+            if body := await self._cache.body(copy):
+                return Source(body, copy.final_url, copy.content_type)
+        return source_in(await self.download(url, caller))
 
     def _job(
         self, text: str, caller: Caller, options: Options, freshness: Freshness, fence: Fence | None

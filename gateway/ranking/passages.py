@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gateway.ranking.words import is_unspaced, query_terms, stem, without_links
+from gateway.ranking.words import LETTER, is_unspaced, query_terms, stem, without_links
 
 _MAX_CHARACTERS = 450
 _MIN_CHARACTERS = 80
@@ -88,8 +88,6 @@ def _finder(terms: list[str]) -> re.Pattern[str]:
     """Only the query's words are looked for, which is far quicker than reading every word."""
     pairs = [re.escape(term) for term in terms if is_unspaced(term)]
     stems = sorted({stem(term) for term in terms if not is_unspaced(term)}, key=len, reverse=True)
-    starts = [
-        re.escape(each) + (r"(?![a-z]{7})" if len(each) > 2 else r"(?![a-z0-9])") for each in stems
-    ]
-    spaced = [f"(?<![a-z0-9])(?:{'|'.join(starts)})"] if starts else []
+    starts = [re.escape(each) + f"(?!{LETTER}{{{7 if len(each) > 2 else 1}}})" for each in stems]
+    spaced = [f"(?<!{LETTER})(?:{'|'.join(starts)})"] if starts else []
     return re.compile("|".join(spaced + pairs))

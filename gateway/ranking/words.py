@@ -7,7 +7,8 @@ from collections import Counter
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Python's \w leaves out the vowel signs of Indic scripts, and combining accents.
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}])+)")
+LETTER = rf"[^\W_{_UNSPACED}]"
+_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:{LETTER}|[{_MARKS}])+)")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _LINK_TARGET = re.compile(r"(?<=\])\([^()\s]*+\)|https?://\S+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ies|ied|ed|es|ly|(?<!s)s|e|y)$")
@@ -23,6 +24,10 @@ STOP_WORDS = frozenset(
     up use used using very was we were what when where which while who why will with would you your
     al au aux ce como con dans das de del dem den der des die du ein eine el en es est et für il im
     ist la las le les los mit nicht para pas por pour que qui se sich sie sur un una und une von zu
+    aber als auch auf aus bei durch einem einen einer haben hat kann nach noch nur oder sind über
+    vom werden wie wird wir zum zur alla anche che dei della delle gli nel non per più sono una
+    avec cette mais nous plus sont vous como esta este más pero sus mais não pela pelo uma een het
+    niet van voor zijn был для или как при так что это
     """.split()  # noqa: SIM905 - as a list it would take 150 lines
 )
 
@@ -59,6 +64,9 @@ def without_links(markdown: str) -> str:
 
 def key_terms(title: str, text: str, count: int) -> list[str]:
     """What a page is about. A word's length stands in for its rarity."""
+    runs = [unspaced for unspaced, _ in _RUN.findall(title) if len(unspaced) > 1]
+    if len("".join(runs)) > len(title) / 3:  # pairs of characters make a poor query
+        return runs[:count]
     seen = Counter(words_in(without_links(text[:_KEY_TERM_CHARACTERS])))
     seen.update(words_in(title) * _TITLE_WEIGHT)
     weights = {

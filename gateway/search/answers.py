@@ -57,7 +57,7 @@ async def answer(
 ) -> Written:
     """`on_text` gets plain text as it is written, when it is we who write it."""
     settings, deep = inquiry.settings, question.depth == "research"
-    unfit = [
+    inquiry.unfit = [
         name
         for name, profile in inquiry.desk.catalog.profiles.items()
         if isinstance(profile.service, Answerer) and not profile.service.can_answer(question.depth)
@@ -76,7 +76,7 @@ async def answer(
             return await _ask_hosted(service, link, question, schema)
         query = Query(question.text, _SOURCES[question.depth], country=question.country)
         if deep:
-            sources = await Research(inquiry, query, Filters(), wish, unfit).run()
+            sources = await Research(inquiry, query, Filters(), wish).run()
         else:
             sources = await find(inquiry, query, Filters(), wish)
             await open_results(inquiry, sources, wish)
@@ -85,7 +85,7 @@ async def answer(
     seconds = settings.research.timeout_seconds if deep else settings.search.answer_timeout_seconds
     # A second answer must never be joined to the start of the first.
     written = await route(
-        inquiry, "answer", attempt, deadline(seconds), unfit=unfit, may_go_on=lambda: not begun
+        inquiry, "answer", attempt, deadline(seconds), may_go_on=lambda: not begun
     )
     if with_text:
         served = inquiry.desk.catalog.profiles.get(inquiry.served["answer"][0])

@@ -1,5 +1,6 @@
 """Charges a request, except for the parts that an organisation's own key pays for."""
 
+import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Mapping
@@ -43,5 +44,9 @@ async def billed(
             bill = await stack.enter_async_context(till.bill(inquiry.caller, at_most()))
         try:
             yield
+        except asyncio.CancelledError:
+            if not inquiry.streaming:
+                inquiry.cost = _NOTHING
+            raise
         finally:
             bill.cost = inquiry.cost

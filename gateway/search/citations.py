@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 from gateway.ranking.words import query_terms, stem, words_in
 from gateway.search.results import Result
 
-_MARK_OR_TICKS = re.compile(r"`+| ?(?<!\w)\[(\d{1,3})\]")
-_UNFINISHED = re.compile(r"(?:`+|\w? ?\[\d{0,3}| |\w)\Z")
+_MARK_OR_TICKS = re.compile(r"`+|([a-zA-Z_]?)( ?)\[([1-9]\d?(?:, ?[1-9]\d?){0,9})\]")
+_UNFINISHED = re.compile(r"(?:`+|[a-zA-Z_]? ?(?:\[[\d, ]{0,40})?)\Z")
+_UNFINISHED_CHARACTERS = 50
 _MAX_FIELDS = 200
 _MAX_SOURCES_EACH = 3
 _SEARCHED_CHARACTERS = 200_000
@@ -23,18 +24,23 @@ class Marks:
 
     def feed(self, piece: str, *, last: bool = False) -> str:
         text, self._held = self._held + piece, ""
-        if not last and (unfinished := _UNFINISHED.search(text, max(len(text) - 8, 0))):
+        if not last and (
+            unfinished := _UNFINISHED.search(text, max(len(text) - _UNFINISHED_CHARACTERS, 0))
+        ):
             text, self._held = text[: unfinished.start()], unfinished[0]
         return _MARK_OR_TICKS.sub(self._kept, text)
 
     def _kept(self, found: re.Match[str]) -> str:
-        if found[1] is None:
-            self._in_code = not self._in_code
-        elif not self._in_code:
-            if not 1 <= int(found[1]) <= self._sources:
-                return ""
-            self.cited[int(found[1])] = None
-        return found[0]
+        letter, space, numbers = found.groups()
+        self._in_code ^= numbers is None
+        if numbers is None or self._in_code:
+            return found[0]
+        named = [*map(int, numbers.split(","))]
+        real = [number for number in named if number <= self._sources]
+        self.cited |= dict.fromkeys(real)
+        if real == named or (letter and not space):  # the second may be an index, as in row[9]
+            return found[0]
+        return f"{letter}{space}[{', '.join(map(str, real))}]" if real else letter
 
 
 class Ground(NamedTuple):

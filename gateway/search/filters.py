@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from gateway.ranking.words import stem, words_in
+from gateway.ranking.words import is_unspaced, without_links, words_in
 from policy import Url
 
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
@@ -92,11 +92,18 @@ class Filters(NamedTuple):
         return (self.after or moment) <= moment <= (self.before or moment)
 
     def admit_text(self, text: str) -> bool:
-        """A string is in a page if each of its words is, in any order."""
-        present = _stems(text)
-        return all(_stems(each) <= present for each in self.include_text) and not any(
-            (unwanted := _stems(each)) and unwanted <= present for each in self.exclude_text
-        )
+        """A string is in a page if each of its words is, or that word's plural, in any order."""
+        text = without_links(text).casefold()
+        present = {*words_in(text)}
+
+        def holds(phrase: str) -> bool:
+            return all(
+                word in text if is_unspaced(word) else present & {word, f"{word}s", f"{word}es"}
+                for word in words_in(phrase)
+            )
+
+        unwanted = (phrase for phrase in self.exclude_text if words_in(phrase))
+        return all(map(holds, self.include_text)) and not any(map(holds, unwanted))
 
 
 def identity_of(url: str) -> str:
@@ -104,7 +111,3 @@ def identity_of(url: str) -> str:
     place, _, query = _SCHEME.sub("", url).removeprefix("www.").partition("?")
     kept = [pair for pair in query.split("&") if not _TRACKING.match(pair)]
     return f"{place.rstrip('/')}?{'&'.join(kept)}"
-
-
-def _stems(text: str) -> set[str]:
-    return {stem(word) for word in {*words_in(text)}}

@@ -1,7 +1,5 @@
 """Finds results: pages through whichever provider serves until enough have passed the filters."""
 
-from collections.abc import Collection
-
 from gateway.providers.faults import ProviderError
 from gateway.providers.link import Link
 from gateway.providers.service import Searcher
@@ -37,9 +35,12 @@ async def find(
     wish: PageWish | None,
     *,
     role: Role = "search",
-    unfit: Collection[str] = (),
+    opening: bool = False,
 ) -> list[Result]:
-    """`wish` says how to read a page, should a filter need it. With none, no page is read."""
+    """`wish` says how to read a page, should a filter need it. With none, no page is read.
+
+    `opening` says that the pages will be read anyway, and their own dates shown.
+    """
     wanted = query.wanted
     asked = query._replace(
         wanted=min(2 * wanted, _MAX_RESULTS) if filters.may_drop_any else wanted,
@@ -49,7 +50,7 @@ async def find(
         before=filters.before,
     )
     pager = _Pager(inquiry, asked, filters)
-    await route(inquiry, role, pager.start, pager.ends, unfit=unfit)
+    await route(inquiry, role, pager.start, pager.ends)
     if wish is None or not (filters.by_date or filters.by_text):
         return await pager.take(wanted)
     if filters.by_text:
@@ -57,7 +58,7 @@ async def find(
     kept: list[Result] = []
     reads_left = _READS_EACH_RESULT * wanted + _SPARE_READS
     while len(kept) < wanted and (results := await pager.take(max(wanted - len(kept), _MIN_BATCH))):
-        needy = [result for result in results if needs_its_page(result, filters)]
+        needy = [result for result in results if opening or needs_its_page(result, filters)]
         reads_left, seconds = reads_left - len(needy), pager.ends - deadline(0)
         if needy and (reads_left < 0 or seconds <= 0):
             inquiry.warn(
@@ -90,10 +91,13 @@ class _Pager:
 
     async def take(self, count: int) -> list[Result]:
         while len(self._waiting) < count and self._more and self._pages < _MAX_PAGES:
+            if deadline(0) >= self.ends:
+                self._inquiry.warn("PARTIAL_RESULTS", "/numResults", "The search ran out of time.")
+                break
             if self._link:
                 self._link.patient = True
             try:
-                async with calling(self._inquiry, self._seat, self.ends):
+                async with calling(self._inquiry, self._seat, self.ends, hurried=True):
                     await self._ask()
             except ProviderError as error:
                 self._more = False

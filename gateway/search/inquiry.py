@@ -1,6 +1,7 @@
 """One request on its way through the search layer, and what there is to say of it afterwards."""
 
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 from gateway.accounts.money import Cost
@@ -47,6 +48,8 @@ class Inquiry:
         """The one that the request is for. It may call on others."""
         self.warnings: list[Notice] = []
         self.pinned: dict[Role, str] = {}
+        self.unfit: Collection[str] = ()
+        """The providers that this request may use in no role."""
         self.served: dict[Role, list[str]] = {}
         self.skipped: dict[tuple[Role, str], str] = {}
         """Why each was passed over."""
@@ -55,6 +58,8 @@ class Inquiry:
         self.own_keys_only: set[Role] = set()
         """The roles for which no money is reserved."""
         self.cost = Cost()
+        self.streaming = False
+        """The reply has begun, so a caller that leaves has had some of it."""
         self.facts: dict[str, object] = {}
         """For the audit record."""
         self._started = time.monotonic()

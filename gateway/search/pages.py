@@ -17,7 +17,7 @@ from gateway.providers.shapes import Extracted
 from gateway.providers.tidy import tidy_page
 from gateway.search.handover import clear_for_handover
 from gateway.search.inquiry import Inquiry
-from gateway.search.routing import Seat, calling, deadline, in_turn, note_served, share_of
+from gateway.search.routing import Seat, calling, deadline, in_turn, note_served, seats_of, share_of
 from gateway.store.database import DatabaseError
 from gateway.tasks import side_by_side
 
@@ -36,10 +36,14 @@ class PageWish(NamedTuple):
 async def read_pages(inquiry: Inquiry, urls: Sequence[str], wish: PageWish) -> list[Outcome]:
     outcomes: dict[str, Outcome] = {}
     left = list(dict.fromkeys(urls))
-    ends = deadline(wish.within_seconds) if wish.within_seconds else None
+    seconds = wish.within_seconds
+    if any(seat.profile for seat in seats_of(inquiry, "contents")):
+        seconds = (
+            seconds or wish.freshness.timeout_seconds or inquiry.settings.search.timeout_seconds
+        )
+    ends = deadline(seconds) if seconds else None
     for seat, last in in_turn(inquiry, "contents") if left else ():
-        if seat.profile:
-            ends = ends or deadline(inquiry.settings.search.timeout_seconds)
+        if seat.profile and ends:
             read = await _read_hosted(inquiry, seat, left, wish, share_of(ends, last=last))
         else:
             share = ends and share_of(ends, last=last)
@@ -98,8 +102,6 @@ async def _read_hosted(
         return [PageError("SOURCE_NOT_AVAILABLE", f"{seat.name} keeps no copies for us.")] * len(
             urls
         )
-    if hurry := wish.freshness.timeout_seconds:
-        ends = min(ends, deadline(hurry))
     cleared = await side_by_side(clear_for_handover(inquiry, with_scheme(url)) for url in urls)
     handed = list(
         dict.fromkeys(str(each.url) for each in cleared if not isinstance(each, PageError))
@@ -109,7 +111,7 @@ async def _read_hosted(
 
     async def read_batch(batch: list[str]) -> dict[str, Outcome]:
         try:
-            async with calling(inquiry, seat, ends, hurried=bool(hurry)):
+            async with calling(inquiry, seat, ends, hurried=True):
                 link = seat.link(inquiry, "contents")
                 pages = [*map(tidy_page, await service.contents(link, batch, age))]
         except ProviderError as error:

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from gateway.providers.shapes import Query
@@ -40,9 +40,8 @@ class Research:
         query: Query,
         filters: Filters,
         wish: PageWish,
-        unfit: Collection[str] = (),
     ) -> None:
-        self._inquiry, self._query, self._filters, self._unfit = inquiry, query, filters, unfit
+        self._inquiry, self._query, self._filters = inquiry, query, filters
         self._wish = wish._replace(options=wish.options._replace(max_characters=None))
         self._limits = inquiry.settings.research
         self._asked: list[str] = []
@@ -112,9 +111,7 @@ class Research:
     async def _search_one(self, text: str) -> list[Result] | Unserved:
         query = self._query._replace(text=text, wanted=max(self._query.wanted, 10))
         try:
-            return await find(
-                self._inquiry, query, self._filters, None, role="research", unfit=self._unfit
-            )
+            return await find(self._inquiry, query, self._filters, None, role="research")
         except Unserved as error:
             return error
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 from gateway.providers.faults import Fault, ProviderError, reading_a_reply
@@ -42,7 +42,7 @@ class Seat(NamedTuple):
         return Link(self.profile, client, inquiry.caller, role=role, key=key, private=private)
 
 
-def seats_of(inquiry: Inquiry, role: Role, unfit: Collection[str] = ()) -> list[Seat]:
+def seats_of(inquiry: Inquiry, role: Role) -> list[Seat]:
     order = inquiry.desk.catalog.order(role, inquiry.caller.identity)
     if pin := inquiry.pinned.get(role):
         if pin not in order:
@@ -51,15 +51,15 @@ def seats_of(inquiry: Inquiry, role: Role, unfit: Collection[str] = ()) -> list[
         order = [pin]
     return [
         Seat(name, unusable="not used for deep answers")
-        if name in unfit
+        if name in inquiry.unfit
         else _seat(inquiry, role, name)
         for name in order
     ]
 
 
-def usable_seats(inquiry: Inquiry, role: Role, unfit: Collection[str] = ()) -> list[Seat]:
+def usable_seats(inquiry: Inquiry, role: Role) -> list[Seat]:
     """Raises `FeatureDisabled` if there is none."""
-    seats = seats_of(inquiry, role, unfit)
+    seats = seats_of(inquiry, role)
     if not (usable := [seat for seat in seats if not seat.unusable]):
         raise _disabled(role, {seat.name: str(seat.unusable) for seat in seats})
     return usable
@@ -96,21 +96,21 @@ def why_no_llm(inquiry: Inquiry) -> str | None:
     )
 
 
-def in_turn(
-    inquiry: Inquiry, role: Role, unfit: Collection[str] = ()
-) -> Iterator[tuple[Seat, bool]]:
+def in_turn(inquiry: Inquiry, role: Role) -> Iterator[tuple[Seat, bool]]:
     """Each provider to try, and whether it is the last. Those that are passed over are noted."""
-    usable, health = usable_seats(inquiry, role, unfit), inquiry.desk.health
-    # A rest only makes way for another provider. With none, a try is better than a sure failure.
-    ready = [seat for seat in usable if not health.of(seat.account).resting] or [
-        seat for seat in usable if not health.of(seat.account).barred_seconds
-    ]
-    for seat in seats_of(inquiry, role, unfit):
+    usable, health = usable_seats(inquiry, role), inquiry.desk.health
+    ready = [seat for seat in usable if not health.of(seat.account).resting]
+    for seat in seats_of(inquiry, role):
         if seat in ready:
             yield seat, seat == ready[-1]
         else:
             resting = f"{health.of(seat.account).problem}, resting"
             inquiry.skipped[role, seat.name] = seat.unusable or resting
+    # A rest only makes way for the others. Once they have failed, a try is the better choice.
+    for seat in usable:
+        if seat not in ready and not health.of(seat.account).barred_seconds:
+            inquiry.skipped.pop((role, seat.name), None)
+            yield seat, True
 
 
 @contextlib.asynccontextmanager
@@ -119,7 +119,7 @@ async def calling(
 ) -> AsyncIterator[None]:
     """Turns every way in which a provider fails into `ProviderError`, and minds its health.
 
-    If the caller chose the deadline it was `hurried`, and missing that is not held against it.
+    Where slowness may be the caller's doing it was `hurried`, and that is not held against it.
     """
     health = inquiry.desk.health
     try:
@@ -159,12 +159,11 @@ async def route(
     attempt: Callable[[Seat, Link | None], Awaitable[T]],
     ends: float,
     *,
-    unfit: Collection[str] = (),
     may_go_on: Callable[[], bool] = lambda: True,
 ) -> T:
     """Raises `FeatureDisabled` if none could be tried, and `Unserved` if all that were failed."""
     disabled = 0
-    for seat, last in in_turn(inquiry, role, unfit):
+    for seat, last in in_turn(inquiry, role):
         link = seat.link(inquiry, role) if seat.profile else None
         if link:
             link.patient = last
@@ -182,7 +181,7 @@ async def route(
         else:
             note_served(inquiry, role, seat)
             return outcome
-    raise nobody_served(inquiry, role, usable_seats(inquiry, role, unfit), disabled)
+    raise nobody_served(inquiry, role, usable_seats(inquiry, role), disabled)
 
 
 def nobody_served(inquiry: Inquiry, role: Role, usable: list[Seat], disabled: int = 0) -> Exception:

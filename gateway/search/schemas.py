@@ -14,6 +14,7 @@ from gateway.search.errors import BadRequest
 _MAX_NODES = 5000
 _MAX_DEPTH = 40
 _MAX_BYTES = 100_000
+_MAX_PATTERNS, _MAX_PATTERN_CHARACTERS, _MAX_COMPILED_BYTES = 20, 500, 250_000
 _NAMING = ("$id", "$schema", "$anchor", "$dynamicAnchor")
 _OTHER_REFERENCES = ("$dynamicRef", "$recursiveRef")
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -24,7 +25,7 @@ class Schema:
         """Raises `BadRequest`."""
         import jsonschema_rs
 
-        self._root, self._nodes = written, 0
+        self._root, self._nodes, self._patterns = written, 0, 0
         try:
             bare = {
                 key: each for key, each in written.items() if key not in ("$defs", "definitions")
@@ -34,7 +35,9 @@ class Schema:
                 raise ValueError(f"it is longer than {_MAX_BYTES} bytes")
             # This engine runs a pattern in linear time.
             self._validator = jsonschema_rs.Draft7Validator(
-                self.expanded, pattern_options=jsonschema_rs.RegexOptions(), offline=True
+                self.expanded,
+                pattern_options=jsonschema_rs.RegexOptions(size_limit=_MAX_COMPILED_BYTES),
+                offline=True,
             )
         except (ValueError, TypeError, jsonschema_rs.ReferencingError) as error:
             problem = str(error).partition("\n")[0][:200]
@@ -61,6 +64,7 @@ class Schema:
         keywords = {key for key, each in node.items() if isinstance(each, str)}
         if keywords & {*_OTHER_REFERENCES}:
             raise ValueError("the only reference that it may use is $ref")
+        self._count_patterns(node)
         dropped = keywords & {"$ref", *_NAMING}
         own = {
             key: self._expand(each, depth + 1) for key, each in node.items() if key not in dropped
@@ -68,6 +72,15 @@ class Schema:
         return (
             self._expand(self._target(node["$ref"]), depth + 1) | own if "$ref" in keywords else own
         )
+
+    def _count_patterns(self, node: dict[str, Any]) -> None:
+        """Each takes time and memory to compile."""
+        named = node.get("patternProperties")
+        for pattern in (node.get("pattern"), *(named if isinstance(named, dict) else ())):
+            if isinstance(pattern, str):
+                self._patterns += 1
+                if self._patterns > _MAX_PATTERNS or len(pattern) > _MAX_PATTERN_CHARACTERS:
+                    raise ValueError(f"it may have {_MAX_PATTERNS} short patterns")
 
     def _target(self, reference: str) -> dict[str, Any]:
         if reference != "#" and not reference.startswith("#/"):

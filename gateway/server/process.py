@@ -14,14 +14,15 @@ from gateway.api.app import admin_app, api_app
 from gateway.api.board import Board
 from gateway.api.listener import Listener
 from gateway.api.metrics import counts_of
-from gateway.chores import Schedule, keeping_house
+from gateway.chores import Schedule, keeping_house, upkeep
 from gateway.core import Core, open_core, read_roster
 from gateway.errors import SettingsError
-from gateway.listening import load_certificate, new_tls_context
+from gateway.listening import bound_endpoint, load_certificate, new_tls_context
 from gateway.server.first_keys import make_first_keys
 from gateway.server.sockets import Sockets
 from gateway.settings import Settings
 from gateway.settings.load import SettingsSource
+from policy.net.own import OwnApi
 from policy.proxy import Proxy, Timeouts, by_key
 
 log = structlog.get_logger()
@@ -77,6 +78,8 @@ class Server:
         core, sockets = self._core, self._post.sockets
         for endpoint in sockets.own_endpoints:
             core.own.add(endpoint)
+        names = (*core.settings.server.api_names, socket.gethostname().lower())
+        core.guard.own_api = OwnApi(bound_endpoint(sockets.by_name["api"]), names)
         await make_first_keys(core, sockets.urls)
         self._proxy.listen(
             sockets.by_name["proxy"], self._tls if "proxy" in sockets.secure else None
@@ -139,14 +142,11 @@ class Server:
 
 
 def _chores(core: Core, board: Board | None) -> Schedule:
-    trail = core.trail
-    schedule: Schedule = {
-        "indexing the journal": (1, trail.index.catch_up),
-        "logging a checkpoint": (core.settings.audit.checkpoint_seconds, trail.log_checkpoint),
-        "looking up our own services": (30, core.protect_own_services),
-        "pruning the cache": (1, core.cache.tend),
-        "applying retention": (3600, trail.apply_retention),
-    }
+    schedule = upkeep(core)
+    schedule["logging a checkpoint"] = (
+        core.settings.audit.checkpoint_seconds,
+        core.trail.log_checkpoint,
+    )
     if board:
         schedule["posting the metrics"] = (1, lambda: board.post(counts_of(core)))
     return schedule

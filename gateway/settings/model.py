@@ -24,6 +24,7 @@ from gateway.settings.values import (
     Dollars,
     FilePath,
     HeaderText,
+    HostName,
     Items,
     Listen,
     ListenAddress,
@@ -54,6 +55,7 @@ class ServerSettings(Section):
     api: ListenAddress = Listen(_LOOPBACK, 8080)
     proxy: ListenAddress = Listen(_LOOPBACK, 8090)
     admin: ListenAddress = Listen(_LOOPBACK, 8091)
+    api_names: Items[HostName] = ()
     data_dir: FilePath = Field(default_factory=lambda: platformdirs.user_data_path("egressgate"))
     database_url: UrlOrSecret | None = None
     workers: Annotated[int, Field(ge=1, le=256)] = 1
@@ -191,6 +193,10 @@ class AuditSettings(Section):
     checkpoint_seconds: Seconds = 60
 
 
+class McpSettings(Section):
+    provider_tools: bool = False
+
+
 class SecretSettings(Section):
     master_key: SecretReference | None = None
 
@@ -214,6 +220,7 @@ class Settings(Section):
     research: ResearchSettings = Field(default_factory=ResearchSettings)
     llm: LlmSettings = Field(default_factory=LlmSettings)
     embeddings: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
+    mcp: McpSettings = Field(default_factory=McpSettings)
     secrets: SecretSettings = Field(default_factory=SecretSettings)
 
     @model_validator(mode="before")

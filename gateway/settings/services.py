@@ -25,7 +25,7 @@ Role = Literal["search", "research", "contents", "answer"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 ROLES: tuple[Role, ...] = get_args(Role)
 
-_MODEL_KINDS = ("openai", "cohere", "onnx")
+MODEL_KINDS = ("openai", "cohere", "onnx")
 ONLY_FOR = {
     "engines": "searxng",
     "keyless": "tavily",
@@ -145,7 +145,7 @@ def with_kinds(table: dict[str, Any]) -> dict[str, Any]:
         return table
     sections = (table.get(name) for name in ("llm", "embeddings"))
     named = [section.get("provider") for section in sections if isinstance(section, dict)]
-    implied: dict[str, Any] = {name: {} for name in _MODEL_KINDS if name in named}
+    implied: dict[str, Any] = {name: {} for name in MODEL_KINDS if name in named}
     return table | {
         "providers": {
             name: {"kind": name} | each if name in KINDS and isinstance(each, dict) else each

@@ -171,6 +171,12 @@ def _plain_proxy_url(text: str) -> str:
     return f"http://{url.destination}"
 
 
+def _host_name(text: str) -> str:
+    if ":" in text:
+        raise ValueError("write a name alone, with no scheme or port")
+    return Destination.parse(text.strip(), 80).host
+
+
 def check_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError("a name is 1 to 64 letters, digits, dots, dashes and underscores")
@@ -202,6 +208,7 @@ Scope = Literal["proxy", "contents", "search", "answer", "metrics", "audit", "ad
 Items = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 Word = Annotated[T, BeforeValidator(_lowered)]
 Name = Annotated[str, AfterValidator(check_name)]
+HostName = Annotated[str, AfterValidator(_host_name)]
 FilePath = Annotated[Path, AfterValidator(_beside_settings)]
 SecretReference = Annotated[Secret, PlainValidator(_secret)]
 UrlOrSecret = Annotated[Secret | str, PlainValidator(_url_or_secret)]

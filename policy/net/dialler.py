@@ -86,7 +86,7 @@ class Dialler:
         )
 
     def _upstream_for(self, passage: Passage) -> Upstream | None:
-        if self._upstream is None or passage.caller.identity.policy.stays_near:
+        if self._upstream is None or passage.inward or passage.caller.identity.policy.stays_near:
             return None
         return self._upstream if self._upstream.carries(passage.destination) else None
 

@@ -14,6 +14,7 @@ from policy.net.dialler import Dialler
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.identity import Caller, Identity
 from policy.net.limits import UNLIMITED, Limits, Meter
+from policy.net.own import OwnApi
 from policy.net.passage import Holder, Passage, Recorder, Trace
 from policy.net.resolver import Answers, LookupFailed, Resolver
 
@@ -34,6 +35,7 @@ class Guard:
         self.client_share = UNLIMITED.max_connections
         """A cap on any one client's connections, for when descriptors are scarce."""
         self._resolver, self._endpoint_resolver = resolver, endpoint_resolver or resolver
+        self.own_api: OwnApi | None = None
         self._meters: dict[str, Meter] = {}
         self._open: set[Passage] = set()
 
@@ -43,6 +45,13 @@ class Guard:
         identity, destination = passage.caller.identity, passage.destination
         if refusal := self._enter(passage):
             return self.stop(passage, refusal)
+        if (
+            self.own_api
+            and destination.port == self.own_api.port
+            and (inward := self._inward(passage))
+        ):
+            passage.inward = True
+            return self._conclude(passage, inward)
         decision, resolver = (
             identity.policy.decide(destination),
             self._resolver_for(identity.policy),
@@ -137,6 +146,12 @@ class Guard:
             if passage.holder and (refusal := self._second_thoughts(passage)):
                 self.stop(passage, refusal)
 
+    def _inward(self, passage: Passage) -> Decision | None:
+        """Only the proxy's own clients have that way in: no page does."""
+        if self.own_api is None or passage.caller.scope != "proxy":
+            return None
+        return self.own_api.decide(passage.caller.identity.policy, passage.destination)
+
     def _resolver_for(self, policy: Policy) -> Resolver:
         return self._endpoint_resolver if policy.is_for_an_endpoint else self._resolver
 
@@ -212,7 +227,8 @@ class Guard:
         if refusal := _unfit(passage.caller):
             return refusal
         policy = passage.caller.identity.policy
-        decision = policy.decide_again(passage.destination, passage.decision.addresses)
+        inward = self._inward(passage) if passage.inward else None
+        decision = inward or policy.decide_again(passage.destination, passage.decision.addresses)
         if not decision.passes:
             return decision
         if passage.skips_tls and policy.requires_tls(passage.destination):

@@ -1,14 +1,21 @@
-"""The gateway's own services, which no client may reach through it."""
+"""The gateway's own services, which no client may reach through it; and its API, which it may."""
 
 import asyncio
 import contextlib
 import errno
 import socket
+from collections.abc import Iterable
 
-from policy import Address, Destination
+from policy import Address, Decision, Destination, Policy, Reason, Verdict
 from policy.net.resolver import Answers, LookupFailed, Resolver
 
 _EVERY_ADDRESS = frozenset({Address.parse("0.0.0.0"), Address.parse("::")})  # noqa: S104
+_ONLY_LACKS_A_RULE = (
+    Reason.ALLOWED,
+    Reason.HOST_NOT_ALLOWED,
+    Reason.PORT_NOT_ALLOWED,
+    Reason.PRIVATE_ADDRESS,
+)
 
 
 class OwnEndpoints:
@@ -39,6 +46,31 @@ class OwnEndpoints:
         if host in hosts:
             return True
         return isinstance(host, Address) and bool(hosts & _EVERY_ADDRESS) and _is_local(host)
+
+
+class OwnApi:
+    """The gateway's API. A platform may send its calls to that through the proxy too."""
+
+    RULE = "own_api"
+
+    def __init__(self, listener: Destination, names: Iterable[str]) -> None:
+        self.port, self._names = listener.port, {"localhost", *names}
+        self._listener = OwnEndpoints()
+        self._listener.add(listener)
+        everywhere = listener.address in _EVERY_ADDRESS
+        self._address = Address.parse("127.0.0.1") if everywhere else listener.address
+
+    def decide(self, policy: Policy, destination: Destination) -> Decision | None:
+        """None if it is some other destination. No name is looked up, and `deny` still wins."""
+        host, port, address = destination
+        if address is None and host in self._names:
+            address = self._address
+        if port != self.port or not address or not self._listener.includes(address, port):
+            return None
+        for form in (destination, Destination(address.text, port, address)):
+            if (decision := policy.decide(form)).reason not in _ONLY_LACKS_A_RULE:
+                return decision
+        return Decision(Verdict.ALLOW, Reason.ALLOWED, self.RULE, (address,))
 
 
 def _is_local(address: Address) -> bool:

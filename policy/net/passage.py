@@ -26,6 +26,7 @@ class Passage:
         "decision",
         "destination",
         "holder",
+        "inward",
         "meter",
         "skips_tls",
         "started",
@@ -43,6 +44,8 @@ class Passage:
         self.holder: Holder | None = None
         self.skips_tls = False
         """A tunnel that has not been seen to start with TLS, and need not."""
+        self.inward = False
+        """It leads to the gateway's own API."""
         self.cleared = False
         """True from the moment that an allowing decision is recorded until it is released."""
 

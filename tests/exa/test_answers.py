@@ -55,7 +55,12 @@ def test_an_answer_cites_only_what_the_model_was_given(world, sources):
 
 
 @given(
-    st.lists(st.sampled_from(["a", " ", "[", "]", "1", "9", "[2]", "[9]", "`", "\n"])), st.data()
+    st.lists(
+        st.sampled_from(
+            ["a", " ", "[", "]", "1", "9", "[2]", "[9]", "`", "\n", ",", "[1, 9]", "次"]
+        )
+    ),
+    st.data(),
 )
 def test_marks_do_not_depend_on_where_a_stream_is_cut(parts, data):
     text, marks = "".join(parts), Marks(2)
@@ -64,6 +69,15 @@ def test_marks_do_not_depend_on_where_a_stream_is_cut(parts, data):
     assert "".join(map(marks.feed, pieces)) + marks.feed("", last=True) == Marks(2).feed(
         text, last=True
     )
+
+
+def test_marks_are_told_from_other_brackets():
+    marks = Marks(2)
+    assert (
+        marks.feed("两次[9]。次[2] so [1, 9] row[9] = [0] or [100]", last=True)
+        == "两次。次[2] so [1] row[9] = [0] or [100]"
+    )
+    assert list(marks.cited) == [2, 1]
 
 
 @pytest.mark.parametrize(
@@ -130,6 +144,8 @@ def test_a_schema_that_cannot_be_used_safely_is_refused(world):
         {"items": {"$ref": "#"}},
         {"$defs": doubling, "$ref": "#/$defs/0"},
         {"type": "thing"},
+        {"allOf": [{"pattern": "a"}] * 21},
+        {"pattern": r"\p{L}{150}"},
         {"pattern": "(a+)+\\1"},
     ):
         assert world.answer(outputSchema=schema, status=400)["tag"] == "INVALID_JSON_SCHEMA", schema

@@ -11,6 +11,8 @@ from tests.rig.sealed import OTHER_PUBLIC, PRIVATE
 
 BREAD = "Knead the dough for ten minutes, let it rise somewhere warm, and bake it in a hot oven."
 TOKYO = "東京は日本の首都であり、世界で最も人口の多い都市圏の中心に位置している。" * 3
+PORT = "Этот морской порт принимает большие суда круглый год, и зимой, и летом, в любую погоду."
+SPORT = "Экспорт растёт, спорт процветает, а новый паспорт теперь выдают всего лишь за одну неделю."
 NUMBER = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
 
@@ -20,10 +22,15 @@ def first(world, url, **fields):
 
 @pytest.mark.parametrize(
     ("query", "wanted"),
-    [("baking dough", BREAD), ("what is a spring tide", TIDES), ("日本の首都", TOKYO)],
+    [
+        ("baking dough", BREAD),
+        ("what is a spring tide", TIDES),
+        ("日本の首都", TOKYO),
+        ("порт", PORT),
+    ],
 )
 def test_highlights_need_no_model_and_come_from_the_whole_page(world, query, wanted):
-    [url] = world.publish(article("Notes", *[FILLER] * 40, TIDES, TOKYO, BREAD))
+    [url] = world.publish(article("Notes", *[FILLER] * 40, TIDES, TOKYO, PORT, SPORT, BREAD))
     result = first(world, url, text={"maxCharacters": 10}, highlights={"query": query})
     assert (result["highlights"], result["highlightScores"], result["text"]) == (
         [wanted],

@@ -86,7 +86,7 @@ def test_urls_are_judged_before_exa_hears_of_them(exa):
     assert sent(exa) == {"urls": ["site.test", moved["id"], "https://site.test/@denied.test/"]}
     assert body["results"] == [OPEN]
     assert [(each["id"], each["status"]) for each in body["statuses"]] == list(
-        zip(asked, ["success", *["error"] * 3], strict=False)
+        zip(asked, ["success", *["error"] * 4], strict=True)
     )
     assert exa.gateway.contents(SHUT["url"])["results"] == []
     exa.gateway.post("/findSimilar", url=SHUT["url"], status=403)
@@ -123,3 +123,31 @@ def test_exas_errors_keep_their_tag_only_when_the_caller_is_at_fault(exa, theirs
     exa.pages["/search"] = json_reply({"error": "their words", "tag": theirs[1]}, theirs[0])
     error = exa.gateway.post("/search", query="a", status=ours[0])
     assert (error["tag"], "their words" in error["error"]) == (ours[1], False)
+
+
+def test_what_exa_wrote_from_a_refused_page_is_withheld(exa):
+    listed = {name: SHUT[name] for name in ("id", "url", "title")}
+    output = {"content": "SHUT", "grounding": []}
+    exa.pages["/search"] = json_reply(THEIRS | {"results": [listed], "output": output})
+    assert "output" not in exa.gateway.post("/search", query="a", outputSchema={"type": "text"})
+    word = {"type": "text-delta", "delta": "SHUT", "choices": [{"delta": {"content": "SHUT"}}]}
+    for result, shown in ((listed, False), (OPEN, True)):
+        exa.pages["/search"] = event_stream(
+            [
+                word,
+                {"type": "results", "results": [result]},
+                THEIRS | {"type": "done", "output": output},
+            ]
+        )
+        events = exa.gateway.events("/search", query="a", outputSchema={"type": "text"})
+        assert (events[-1]["type"], "SHUT" in json.dumps(events)) == ("done", shown)
+
+
+def test_half_a_reply_is_no_success(exa):
+    exa.pages["/answer"] = event_stream([{"choices": [{"delta": {"content": "Twice"}}]}])
+    assert exa.gateway.events("/answer", query="When?")[-1] == "broken"
+    exa.pages["/search"] = json_reply({"results": None})
+    exa.gateway.post("/search", query="a", status=503)
+    deep = json.loads("[" * 300 + "]" * 300)
+    exa.gateway.post("/search", query="a", metadata=deep, status=400)
+    assert exa.gateway.json("wallet", "show", "default")[0]["balance"] == 1

@@ -83,6 +83,16 @@ def test_a_provider_that_keeps_failing_is_rested_unless_it_is_all_there_is(fresh
     assert [fresh.search(**pin)["provider"] for pin in ({"provider": "exa"}, {})] == ["exa"] * 2
 
 
+def test_a_resting_provider_is_still_tried_when_the_rest_cannot_serve(fresh):
+    [brave] = listing(fresh, "brave")
+    brave.mode = "down"
+    fresh.gateway.configure(roles={"search": ["brave", "stored"]}).start()
+    for _ in range(3):
+        fresh.search(status=503)
+    brave.mode = "ok"
+    assert fresh.search()["provider"] == "brave"
+
+
 def test_the_whole_chain_keeps_to_one_deadline(fresh):
     fakes = listing(fresh, "exa", "brave", "tavily")
     fakes[0].mode = "timeout"
@@ -91,7 +101,7 @@ def test_the_whole_chain_keeps_to_one_deadline(fresh):
     fakes[1].mode = fakes[2].mode = "timeout"
     started = time.monotonic()
     assert fresh.search(status=503)["error"].count("timed out") == 3
-    assert time.monotonic() - started < 10  # each profile alone would wait 30
+    assert time.monotonic() - started < 4.5  # as three deadlines would take
 
 
 def test_a_client_or_an_organisation_can_have_its_own_order(fresh):
@@ -307,6 +317,7 @@ def test_an_organisations_own_key_is_not_charged(fresh, storage):
     assert fresh.search(**RIVAL)["costDollars"] == {"total": 0}
     assert brave.calls[-1].headers["x-subscription-token"] == OWN_KEY
     fresh.search(status=402)
+    fresh.search(type="deep", status=402, **RIVAL)  # that would use our model
 
     brave.mode = "down"
     assert "the wallet cannot cover it" in fresh.search(status=503, **RIVAL)["error"]

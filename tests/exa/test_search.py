@@ -91,6 +91,19 @@ def test_text_filters_read_the_whole_page(world):
     assert urls(world.search(excludeText=["moon"])) == [plain]
 
 
+@pytest.mark.parametrize(
+    ("words", "found"),
+    [("猫", True), ("rat", True), ("news", False), ("rating", False), ("casino", False)],
+)
+def test_a_text_filter_matches_words_as_a_reader_would(world, words, found):
+    world.publish(
+        article(
+            "Pets", 'Our new 小猫们 chase <a href="/casino">rats</a> all day and all night long.'
+        )
+    )
+    assert len(world.search(includeText=[words])["results"]) == found
+
+
 def test_what_is_only_approximated_or_ignored_is_said(world):
     body = world.search(
         category="research paper",

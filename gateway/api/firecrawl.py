@@ -1,0 +1,211 @@
+"""Firecrawl's scrape and search. Options such as `headers` and `proxy` are accepted and unused."""
+
+from typing import Annotated, Any
+
+import orjson
+from aiohttp import web
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from gateway.api.calls import Call, needs
+from gateway.api.searxng import DAYS, days_ago
+from gateway.api.wire import json_response, read_json
+from gateway.cache.freshness import Freshness
+from gateway.exa.errors import ApiError
+from gateway.exa.operations import perform, read_one
+from gateway.exa.requests import Json, validated
+from gateway.extract.document import Options
+from gateway.pages.errors import PageError
+from gateway.pages.job import Page
+from gateway.search.errors import FeatureDisabled
+from gateway.search.inquiry import Inquiry
+from gateway.search.pages import PageWish, read_pages
+from gateway.search.sources import source_of
+
+_FORMATS = ("markdown", "links", "images", "summary", "json")
+_SCRAPE_FORMATS = (*_FORMATS, "html", "rawHtml")
+_UNHEEDED = ("headers", "actions", "includeTags", "excludeTags", "location")
+_SOURCES = ("web", "news", "images")
+_CATEGORIES = {"github": "github", "research": "publication", "pdf": "pdf"}
+_SPANS = {f"qdr:{name[0]}": days for name, days in DAYS.items()} | {"qdr:h": 1}
+_OUR_OWN_TAGS = ("BLOCKED_DESTINATION", "UNSUPPORTED_URL", "RATE_LIMIT_EXCEEDED")
+_MAX_MILLISECONDS, _MAX_HOURS, _MAX_LINKS = 90_000, 720, 1000
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow", defer_build=True)
+
+
+class _Choice(_Body):
+    type: str
+    prompt: str | None = None
+    json_schema: Json | None = Field(None, alias="schema")
+
+
+Choices = list[
+    Annotated[
+        _Choice, BeforeValidator(lambda each: {"type": each} if isinstance(each, str) else each)
+    ]
+]
+
+
+class _ScrapeOptions(_Body):
+    formats: Choices | None = None
+    only_main_content: bool | None = None
+    timeout: Annotated[int, Field(gt=0)] | None = None
+    max_age: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def wanted(self) -> dict[str, _Choice]:
+        return {each.type: each for each in self.formats or ()}
+
+
+class _Scrape(_ScrapeOptions):
+    url: str
+
+
+class _Search(_Body):
+    query: str
+    limit: int | None = None
+    sources: Choices | None = None
+    categories: Choices | None = None
+    tbs: str | None = None
+    country: str | None = None
+    include_domains: Any = None
+    exclude_domains: Any = None
+    scrape_options: _ScrapeOptions | None = None
+
+
+@needs("contents")
+async def scrape(call: Call) -> web.Response:
+    inquiry, asked = call.inquiry, validated(_Scrape, await read_json(call.request))
+    try:
+        page, _ = await read_one(
+            inquiry, asked.url, _content_options(inquiry, asked, _SCRAPE_FORMATS)
+        )
+    except PageError as error:
+        raise _scrape_failure(error) from error
+    document = _document(page, asked.url, asked) | await _html(inquiry, asked)
+    return json_response({"success": True, "data": document | _warning(inquiry)})
+
+
+@needs("search")
+async def search(call: Call) -> web.Response:
+    inquiry, asked = call.inquiry, validated(_Search, await read_json(call.request))
+    sources = [each.type for each in asked.sources or ()]
+    source = next((each for each in sources if each in _SOURCES), "web")
+    if {*sources} - {source} or (asked.tbs and asked.tbs not in _SPANS):
+        inquiry.warn(
+            "IGNORED_FIELD", "", "One source is searched, and tbs may only be a qdr: span."
+        )
+    categories = (_CATEGORIES.get(each.type) for each in asked.categories or ())
+    options = (
+        asked.scrape_options if asked.scrape_options and asked.scrape_options.formats else None
+    )
+    body = {
+        "query": asked.query,
+        "numResults": asked.limit or 5,
+        "category": next(categories, None) if source == "web" else source,
+        "userLocation": asked.country,
+        "includeDomains": asked.include_domains,
+        "excludeDomains": asked.exclude_domains,
+        "startPublishedDate": days_ago(_SPANS[asked.tbs]) if asked.tbs in _SPANS else None,
+        "contents": options and _content_options(inquiry, options, _FORMATS),
+    }
+    results = (await perform(inquiry, "/search", body))["results"]
+    listed = [
+        _hit(position, each)
+        | (_document(each, each["url"], options) if options and each["text"] else {})
+        for position, each in enumerate(results, 1)
+    ]
+    return json_response({"success": True, "data": {source: listed}, **_warning(inquiry)})
+
+
+def _content_options(inquiry: Inquiry, asked: _ScrapeOptions, offered: tuple[str, ...]) -> Json:
+    wanted, extra = asked.wanted, asked.model_extra or {}
+    unused = [*(name[:40] for name in wanted if name not in offered), *filter(extra.get, _UNHEEDED)]
+    if unused:
+        inquiry.warn("IGNORED_FIELD", "", f"This gateway does not use {', '.join(unused[:10])}.")
+    written = wanted.get("json") or wanted.get("summary")
+    schema = written and written.type == "json" and (written.json_schema or {"type": "object"})
+    return {
+        "text": {"verbosity": "full" if asked.only_main_content is False else "compact"},
+        "extras": {
+            "links": _MAX_LINKS * ("links" in wanted),
+            "imageLinks": _MAX_LINKS * ("images" in wanted),
+        },
+        "summary": written and {"query": written.prompt, "schema": schema or None},
+        "livecrawlTimeout": asked.timeout and min(asked.timeout, _MAX_MILLISECONDS),
+        "maxAgeHours": asked.max_age and min(asked.max_age // 3_600_000, _MAX_HOURS),
+    }
+
+
+def _hit(position: int, result: Json) -> Json:
+    """With the names that web, news and image results each use."""
+    snippet = result.get("snippet", "")
+    return {
+        "url": result["url"],
+        "title": result["title"],
+        "description": snippet,
+        "snippet": snippet,
+        "date": result.get("publishedDate"),
+        "imageUrl": result.get("image"),
+        "position": position,
+    }
+
+
+def _document(page: Json, asked_for: str, asked: _ScrapeOptions) -> Json:
+    extras, summary = page.get("extras", {}), page.get("summary")
+    metadata = {
+        "title": page["title"],
+        "language": page.get("language"),
+        "publishedTime": page.get("publishedDate"),
+        "ogImage": page.get("image"),
+        "favicon": page.get("favicon"),
+        "sourceURL": asked_for,
+        "url": page["url"],
+        "statusCode": 200,
+        "cacheState": "hit" if page.get("cached") else "miss",
+    }
+    fields = {
+        "markdown": page["text"],
+        "links": extras.get("links"),
+        "images": extras.get("imageLinks"),
+        **(
+            {"json": summary and orjson.loads(summary)}
+            if "json" in asked.wanted
+            else {"summary": summary}
+        ),
+        "metadata": {name: value for name, value in metadata.items() if value is not None},
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+async def _html(inquiry: Inquiry, asked: _Scrape) -> Json:
+    """Other forms of the page that has just been read and paid for."""
+    forms = {}
+    if "html" in asked.wanted:
+        options = Options(
+            verbosity="full" if asked.only_main_content is False else "compact", html_tags=True
+        )
+        [page] = await read_pages(inquiry, [asked.url], PageWish(options, Freshness(float("inf"))))
+        if isinstance(page, Page) and not page.provider:
+            forms["html"] = page.document.text
+    if "rawHtml" in asked.wanted:
+        try:
+            _, forms["rawHtml"] = await source_of(inquiry, asked.url)
+        except (PageError, FeatureDisabled) as error:
+            inquiry.warn("PARTIAL_RESULTS", "", f"There is no rawHtml. {error}")
+    return forms
+
+
+def _warning(inquiry: Inquiry) -> Json:
+    return (
+        {"warning": " ".join(each.message for each in inquiry.warnings)} if inquiry.warnings else {}
+    )
+
+
+def _scrape_failure(error: PageError) -> Exception:
+    if error.tag.endswith("TIMEOUT"):
+        return ApiError(408, "SCRAPE_TIMEOUT", str(error))
+    return error if error.tag in _OUR_OWN_TAGS else ApiError(500, error.tag, str(error))
