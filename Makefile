@@ -1,14 +1,30 @@
 PYTHON ?= python3
 SERVE_ENV := .venv
 TEST_ENV := .venv-test
+LANGCHAIN_ENV := .venv-langchain
+SMOKE := tests/smoke
+# Without npm, exa-js is left out and its checks are skipped.
+EXA_JS := $(if $(shell command -v npm),$(SMOKE)/node_modules/installed)
+CLIENTS := $(TEST_ENV)/installed $(LANGCHAIN_ENV)/installed $(EXA_JS)
 
-.PHONY: serve test lint requirements
+.PHONY: serve test smoke lint requirements
 
 serve: $(SERVE_ENV)/installed
 	@exec "$(CURDIR)/$(SERVE_ENV)/bin/egressgate" serve $(ARGS)
 
-test: $(TEST_ENV)/installed
+test: $(CLIENTS)
 	$(TEST_ENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
+
+# Checks the deployment at EGRESSGATE_URL. Every client runs, even after one has failed.
+smoke: $(CLIENTS)
+	@status=0; \
+	$(TEST_ENV)/bin/python $(SMOKE)/with_exa_py.py $(ARGS) || status=1; \
+	$(LANGCHAIN_ENV)/bin/python $(SMOKE)/with_exa_py.py $(ARGS) || status=1; \
+	$(LANGCHAIN_ENV)/bin/python $(SMOKE)/with_langchain.py $(ARGS) || status=1; \
+	if [ -n "$(EXA_JS)" ]; then node $(SMOKE)/with_exa_js.js $(ARGS) || status=1; \
+	elif [ "$$SMOKE_REQUIRE_ALL" = 1 ]; then echo "FAIL exa-js: npm is not installed"; status=1; \
+	else echo "skip exa-js: npm is not installed"; fi; \
+	exit $$status
 
 lint: $(TEST_ENV)/installed
 	$(TEST_ENV)/bin/ruff check
@@ -21,6 +37,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-h
 requirements:
 	$(COMPILE) $(ARGS) pyproject.toml --group build -o requirements.txt
 	$(COMPILE) $(ARGS) pyproject.toml --all-extras --group build --group dev -c requirements.txt -o requirements-dev.txt
+	$(COMPILE) $(ARGS) $(SMOKE)/requirements.in -o $(SMOKE)/requirements.txt
 
 $(SERVE_ENV)/installed: requirements.txt pyproject.toml
 $(TEST_ENV)/installed: requirements-dev.txt pyproject.toml
@@ -29,4 +46,13 @@ $(SERVE_ENV)/installed $(TEST_ENV)/installed:
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --require-hashes -r $(filter requirements%,$^)
 	$(@D)/bin/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+$(LANGCHAIN_ENV)/installed: $(SMOKE)/requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --require-hashes -r $<
+	@touch $@
+
+$(SMOKE)/node_modules/installed: $(SMOKE)/package.json $(SMOKE)/package-lock.json
+	cd $(SMOKE) && npm ci --loglevel=error
 	@touch $@
