@@ -1,6 +1,7 @@
 """The manual agrees with the product."""
 
 import re
+import sys
 import tomllib
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from gateway.exa import requests
 from gateway.settings import Settings, model, services
 from gateway.settings.policies import build_policies, own_listeners
 from policy import Reason
+from tests.rig.sealed import OTHER_PUBLIC
+from tests.rig.servers import reply
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -23,6 +26,12 @@ SECTIONS = {
     "providers.NAME": services.ProviderSettings,
     "limits.client": model.ClientLimits,
 }
+RUN_EXAMPLES = """
+import ast, asyncio, sys
+for example in sys.argv[1:]:
+    if waiting := eval(compile(example, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {}):
+        asyncio.run(waiting)
+"""
 
 
 def blocks(language):
@@ -59,10 +68,18 @@ def test_the_settings_examples_load(block, tmp_path):
     assert "default" in build_policies(settings, own_listeners(settings))
 
 
-def test_the_library_example_runs():
-    [example] = [block for block in blocks("python") if "from policy" in block]
-    exec(example, names := {})
-    assert names["decision"].reason == "private_address"
+def test_the_library_examples_run(sealed, authority):
+    for name in ("example.com", "api.example.com"):
+        sealed.names.zone[name] = [OTHER_PUBLIC]
+    tls = authority.server_context("example.com", "api.example.com")
+    site = sealed.site(OTHER_PUBLIC, 443, tls=tls)
+    site.pages["/notes"] = lambda request, _: reply(request.body, 201)
+    examples = re.findall(r"```python\n(.*?)```", PAGES["library.md"], re.DOTALL)
+    done = sealed.gateway.program(
+        sys.executable, "-c", RUN_EXAMPLES, *examples, env={"SSL_CERT_FILE": str(authority.path)}
+    )
+    assert (done.stdout, done.stderr) == ("201 {'text': 'Hello'}\ndeny_rule ads.example.com\n", "")
+    assert [request.target for request in site.requests] == ["/", "/notes"]
 
 
 def test_every_field_of_exas_requests_is_in_the_table():

@@ -19,6 +19,7 @@ from pydantic import (
 
 from gateway.errors import SettingsError
 from policy import Address, Destination, Rule, Url
+from policy.net.resolver import parse_dns_server
 from policy.surroundings import parse_nat64_prefix
 
 T = TypeVar("T")
@@ -141,15 +142,6 @@ def _listen(value: object) -> Listen:
     )
 
 
-def _dns_server(value: object) -> str:
-    text = _text(value)
-    bare_ipv6 = text.count(":") > 1 and "[" not in text
-    server = Destination.parse(f"[{text}]" if bare_ipv6 else text, 53)
-    if server.address is None:
-        raise ValueError("a DNS server is given by its address, with or without :PORT")
-    return str(server)
-
-
 def _nat64_prefix(text: str) -> str:
     parse_nat64_prefix(text)
     return text
@@ -213,7 +205,7 @@ FilePath = Annotated[Path, AfterValidator(_beside_settings)]
 SecretReference = Annotated[Secret, PlainValidator(_secret)]
 UrlOrSecret = Annotated[Secret | str, PlainValidator(_url_or_secret)]
 ListenAddress = Annotated[Listen, PlainValidator(_listen)]
-DnsServer = Annotated[str, PlainValidator(_dns_server)]
+DnsServer = Annotated[str, PlainValidator(lambda value: parse_dns_server(_text(value)))]
 Nat64Prefix = Annotated[str, AfterValidator(_nat64_prefix)]
 CdpUrl = Annotated[str, AfterValidator(_cdp_url)]
 PlainProxyUrl = Annotated[str, AfterValidator(_plain_proxy_url)]

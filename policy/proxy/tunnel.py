@@ -2,6 +2,7 @@
 
 from policy import Decision, Reason
 from policy.net.errors import Refused
+from policy.net.passage import Passage
 from policy.proxy.job import Job
 from policy.proxy.link import Link
 from policy.proxy.opening import BadOpening, Opening
@@ -43,19 +44,8 @@ class Tunnel(Job):
             self.relay(origin)
 
     def _refuse_opening(self, opening: Opening, reason: Reason) -> None:
-        passage = self.passage
-        destination = passage.destination
-        decision = Decision.refusal(reason)._replace(addresses=passage.decision.addresses)
-        if reason is Reason.TLS_REQUIRED and destination.port == 443 and not opening.is_tls:
-            setting = f"policies.{passage.caller.identity.policy.name}.non_tls"
-            remedy = f'add "{destination}" to {setting}'
-            decision = decision._replace(setting=setting, remedy=remedy)
-        # Answer in the client's own protocol, so that it reports a refusal and not a reset.
-        if opening.is_tls:
-            self.client.write(TLS_ACCESS_DENIED)
-        else:
-            reply, _ = error_reply(Refused(decision, destination), passage.caller.request_id)
-            self.client.write(reply)
+        decision, reply = opening_refusal(self.passage, opening, reason)
+        self.client.write(reply)
         if not self.over:
             self.refuse(decision)
 
@@ -72,3 +62,18 @@ class Tunnel(Job):
             self.close()  # what it began was never checked, so it is never sent
         else:
             self.pass_on_end(link)
+
+
+def opening_refusal(passage: Passage, opening: Opening, reason: Reason) -> tuple[Decision, bytes]:
+    """The decision to record, and the last bytes for the client."""
+    destination = passage.destination
+    decision = Decision.refusal(reason)._replace(addresses=passage.decision.addresses)
+    if reason is Reason.TLS_REQUIRED and destination.port == 443 and not opening.is_tls:
+        setting = f"policies.{passage.caller.identity.policy.name}.non_tls"
+        remedy = f'add "{destination}" to {setting}'
+        decision = decision._replace(setting=setting, remedy=remedy)
+    # Answer in the client's own protocol, so that it reports a refusal and not a reset.
+    if opening.is_tls:
+        return decision, TLS_ACCESS_DENIED
+    reply, _ = error_reply(Refused(decision, destination), passage.caller.request_id)
+    return decision, reply
