@@ -15,6 +15,7 @@ from gateway.accounts.vault import Vault
 from gateway.accounts.wallets import Wallets
 from gateway.audit.trail import Trail
 from gateway.cache.pages import PageCache
+from gateway.counts import Counts
 from gateway.errors import SettingsError
 from gateway.network import Network, open_network
 from gateway.pages.fairness import FairSlots
@@ -59,7 +60,8 @@ class Core:
         self.admissions = Admissions(self.keys, self.vault, roster, self._review)
         self.directory = self.admissions.directory
         self.till = Till(Wallets(database), settings.billing)
-        self.cache, self.health = PageCache(database, settings.cache), Health(database)
+        self.counts, self.surroundings = Counts(), surroundings_of(settings, self.own)
+        self.cache, self.health = PageCache(database, settings.cache), Health(database, self.counts)
         self.client, self.workers = GuardedClient(self.guard), Workers(settings.extract)
         self.renderer = Renderer(settings, self.guard, self.own, self.workers, chrome_listener)
         self.reader = self._new_reader(settings)
@@ -128,7 +130,7 @@ class Core:
         self.guard.client_share = capacity - capacity // 10
 
     def _new_catalog(self, settings: Settings, *, starting: bool = True) -> Catalog:
-        catalog = Catalog(settings, surroundings_of(settings, self.own), self.admissions.secrets)
+        catalog = Catalog(settings, self.surroundings, self.admissions.secrets)
         for name, problem in catalog.lacking_keys.items():
             if starting and settings.providers[name].forward:
                 raise SettingsError(problem)

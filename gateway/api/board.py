@@ -9,8 +9,7 @@ from collections.abc import Iterator
 
 import orjson
 
-Counts = Counter[tuple[str, ...]]
-"""By a metric's name, followed by its labels."""
+from gateway.counts import Counts
 
 _MAX_BYTES = 1 << 20
 

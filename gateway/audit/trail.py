@@ -14,6 +14,7 @@ from gateway.audit.recorder import AuditRecorder
 from gateway.audit.registry import REGISTRY_FILE
 from gateway.audit.retention import prune
 from gateway.audit.segments import Head, audit_folder
+from gateway.audit.shipper import Shipper
 from gateway.settings import Settings
 from gateway.store.database import Database, DatabaseError
 from gateway.times import stamp
@@ -33,6 +34,12 @@ class Trail:
         self.recorder = AuditRecorder(self.journal, settings.audit)
         self.index = AuditIndex(database, folder)
         self._checkpointed: Head | None = None
+        self._shipper: Shipper | None = None
+
+    def ship_if_asked(self) -> None:
+        """For a server alone: a command's stdout is for its results."""
+        if self._settings.stdout:
+            self._shipper = Shipper(self.journal.folder, self.journal.chain)
 
     def log_checkpoint(self) -> None:
         journal = self.journal
@@ -52,6 +59,8 @@ class Trail:
         with contextlib.suppress(OSError):
             self.recorder.tend()
         self.journal.close()
+        if self._shipper:
+            await asyncio.to_thread(self._shipper.close)
         self.log_checkpoint()
         # No other process may ever see this folder again.
         with contextlib.suppress(DatabaseError, OSError):

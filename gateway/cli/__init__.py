@@ -13,8 +13,10 @@ from gateway.cli import (
     cache,
     check,
     crawl,
+    doctor,
     extract,
     fetch,
+    init,
     keys,
     mcp,
     providers,
@@ -57,6 +59,8 @@ def serve(config: Config = None) -> None:
     serve(config)
 
 
+app.command()(init.init)
+app.command()(doctor.doctor)
 app.command()(check.check)
 app.command()(fetch.fetch)
 app.command()(extract.extract)

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator
 from gateway.accounts.money import as_dollars
 from gateway.accounts.roster import LOCAL
 from gateway.core import Core
+from gateway.counts import count_request
 from gateway.exa.errors import ApiError, as_api_error
 from gateway.search.inquiry import Inquiry
 from policy import Reason, Verdict
 from policy.net.identity import Caller
 
 _CLIENT_LEFT = 499
+_COUNTED = ("api", "mcp")
 _FOR_LOCAL = 'It has that only while the default policy allows "*"; use --client NAME.'
 
 
@@ -41,6 +43,9 @@ def recorded(call: Call, route: str, scope: str, *, quiet: bool = False) -> Iter
         status = call.failure.status
         raise call.failure from None
     finally:
+        if call.caller.via in _COUNTED:
+            cost = 0 if call.failure else call.inquiry.cost.total
+            count_request(call.core.counts, route, status, call.inquiry.milliseconds, cost)
         if not quiet or status != 200:
             facts = _facts(call)
             served = bool(facts.get("cost") or facts.get("skipped")) or (

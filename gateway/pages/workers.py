@@ -58,7 +58,8 @@ class Workers:
         # One more for a second client, so that nobody waits behind another's slow pages.
         self._slots = FairSlots(self.count + 1, reserved=1)
         self._idle: list[_Worker] = []
-        self._warned = False
+        self.unconfined = ""
+        """What this system cannot take from the parsers."""
 
     async def extract(self, source: Source, options: Options, client: str) -> Document:
         """Raises `PageError`."""
@@ -126,7 +127,7 @@ class Workers:
         except BaseException:
             await worker.stop()
             raise
-        if unconfined and not self._warned:
-            self._warned = True
+        if unconfined and not self.unconfined:
+            self.unconfined = ", ".join(unconfined)
             log.warning("this system cannot fully confine the parsers", they_keep=unconfined)
         return worker

@@ -45,6 +45,8 @@ class Found(NamedTuple):
     more: bool = False
     """Whether the next page may be worth asking for."""
     failed_engines: Sequence[str] = ()
+    silent_engines: Sequence[str] = ()
+    """Those that neither failed nor gave a result."""
     applied: frozenset[str] = frozenset()
     """The fields of the query that the provider honoured, of those that we cannot check:
     `after`, `before`, `country`, `category`, `safe` and `objective`."""

@@ -5,6 +5,7 @@ import contextlib
 import time
 from dataclasses import dataclass
 
+from gateway.counts import Counts
 from gateway.providers.faults import Fault, ProviderError
 from gateway.store.database import Database, DatabaseError
 from gateway.store.schema import provider_reports
@@ -38,8 +39,8 @@ class Ailment:
 
 
 class Health:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, counts: Counts) -> None:
+        self._database, self._counts = database, counts
         self._ailments: dict[Account, Ailment] = {}
         self._unreported: dict[str, str | None] = {}
 
@@ -47,11 +48,13 @@ class Health:
         return self._ailments.get(account) or Ailment()
 
     def succeeded(self, account: Account) -> None:
+        self._counts["provider_calls_total", account[0], "ok"] += 1
         if not self.of(account).barred_seconds:  # or this call began before the bar
             self._ailments.pop(account, None)
             self._note(account, None)
 
     def failed(self, account: Account, error: ProviderError, rest_seconds: float) -> None:
+        self._counts["provider_calls_total", account[0], error.fault.name.lower()] += 1
         if error.fault is Fault.REJECTED:
             return
         ailment, now = self._ailments.setdefault(account, Ailment()), time.monotonic()

@@ -1,12 +1,13 @@
 """How each provider stands, and a trial call that shows whether it works."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from gateway.models.service import Prompt, Ranker, Reranker, Writer
-from gateway.providers.faults import ProviderError
+from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 from gateway.providers.service import Answerer, Extractor, Searcher, Service
-from gateway.providers.shapes import Query, Question
+from gateway.providers.shapes import Found, Query, Question
 from gateway.providers.tidy import tidy_hit
 from gateway.search.catalog import STORED
 from gateway.search.inquiry import Desk, Inquiry
@@ -23,6 +24,10 @@ class Standing(NamedTuple):
     status: Literal["ready", "needs key", "failing", "off"]
     roles: list[str]
     detail: str | None = None
+    fault: Fault | None = None
+    failed_engines: Sequence[str] = ()
+    silent_engines: Sequence[str] = ()
+    """These three are known after a trial."""
 
 
 async def standings(desk: Desk, org: str = "default") -> list[Standing]:
@@ -64,9 +69,16 @@ async def tried(inquiry: Inquiry, standing: Standing) -> Standing:
         try:
             async with calling(inquiry, seat, None):
                 link = seat.link(inquiry, use if use in ROLES else "model")
-                notes.append(f"{use}: {await _try(service, link, use, inquiry.settings)}")
+                if use == "search" and isinstance(service, Searcher):
+                    found = await service.search(link, Query(_TRIAL_QUERY, 3), 0)
+                    standing = standing._replace(
+                        failed_engines=found.failed_engines, silent_engines=found.silent_engines
+                    )
+                    notes.append(f"search: {_counted(found)}")
+                else:
+                    notes.append(f"{use}: {await _try(service, link, use, inquiry.settings)}")
         except ProviderError as error:
-            return standing._replace(status="failing", detail=f"{use}: {error}")
+            return standing._replace(status="failing", detail=f"{use}: {error}", fault=error.fault)
     return standing._replace(status="ready", detail="; ".join(notes))
 
 
@@ -76,15 +88,18 @@ def _roles_of(desk: Desk, name: str) -> list[str]:
     return roles + [use for use, provider in models.items() if provider == name]
 
 
+def _counted(found: Found) -> str:
+    results = f"{sum(bool(tidy_hit(hit)) for hit in found.hits)} results"
+    return (
+        f"{results}, none from {', '.join(found.failed_engines)}"
+        if found.failed_engines
+        else results
+    )
+
+
 async def _try(service: Service, link: Link, use: str, settings: Settings) -> str:
     llm, embeddings = settings.llm, settings.embeddings
     match use, service:
-        case "search", Searcher():
-            found = await service.search(link, Query(_TRIAL_QUERY, 3), 0)
-            failed = f"; these engines failed: {', '.join(found.failed_engines)}" * bool(
-                found.failed_engines
-            )
-            return f"{sum(bool(tidy_hit(hit)) for hit in found.hits)} results{failed}"
         case "contents", Extractor():
             return f"read {len(await service.contents(link, [_TRIAL_URL], float('inf')))} of 1 page"
         case "answer", Answerer():

@@ -51,6 +51,7 @@ async def run_process(source: SettingsSource, settings: Settings, post: Post) ->
     tls, stop = new_tls_context(settings.server), post.orders.stop
     async with open_core(settings, post.chrome_listener) as core:
         core.admissions.adopt(core.roster)
+        core.trail.ship_if_asked()
         server = Server(core, tls, post)
         core.recorder.admin("start", release=__version__, policies=_labels(core))
         async with keeping_house(core, _chores(core, post.board)):

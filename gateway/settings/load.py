@@ -22,11 +22,15 @@ _MAX_PROBLEMS_SHOWN = 20
 Table = dict[str, Any]
 
 
+def usual_settings_file() -> Path:
+    return user_settings_folder() / "egressgate.toml"
+
+
 def find_settings_file(named: Path | None) -> Path | None:
     """The working directory is never searched: an agent may own it."""
     if chosen := named or os.environ.get("EGRESSGATE_CONFIG"):
         return Path(chosen).absolute()
-    usual = user_settings_folder() / "egressgate.toml"
+    usual = usual_settings_file()
     return usual if os.path.lexists(usual) else None
 
 

@@ -187,6 +187,7 @@ class AuditSettings(Section):
     key: SecretReference | None = None
     retention_days: Annotated[float, Field(gt=0, le=36_500)] = 90
     query_values: bool = False
+    stdout: bool = False
     segment_bytes: Count = 64 * _MIB
     client_bytes_per_day: Count = 8192 * _MIB
     reserve_bytes: Count = 1024 * _MIB

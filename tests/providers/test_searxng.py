@@ -44,7 +44,7 @@ def test_a_recorded_page_is_read(replay, name):
 
 
 def test_a_recorded_empty_result_is_no_failure(replay):
-    assert replay("empty.json") == Found([], failed_engines=[])
+    assert replay("empty.json") == Found([], failed_engines=[], silent_engines=["brave", "yandex"])
 
 
 def test_recorded_dates_are_read(replay):
@@ -72,7 +72,9 @@ def test_an_engine_that_failed_is_named_beside_the_results(replay, name, engine)
 
 
 def test_one_engine_failing_while_another_finds_nothing_is_partial(replay):
-    assert replay("timeout-token.json") == Found([], failed_engines=["brave"])
+    assert replay("timeout-token.json") == Found(
+        [], failed_engines=["brave"], silent_engines=["yandex"]
+    )
 
 
 def test_only_configured_names_are_reported(replay):

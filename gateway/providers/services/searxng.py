@@ -75,7 +75,12 @@ class Searxng(Searcher):
             if any(engine in engines for engine in listed(item.get("engines")))
         ]
         if hits:
-            return Found(hits, more=True, failed_engines=failed)
+            heard = {
+                *failed,
+                *(str(each) for item in results for each in listed(item.get("engines"))),
+            }
+            silent = [engine for engine in engines if engine not in heard]
+            return Found(hits, more=True, failed_engines=failed, silent_engines=silent)
         if set(failed) == set(engines):
             raise ProviderError(Fault.UNAVAILABLE, f"every engine failed: {', '.join(failed)}")
         # When it knows none of the names, it asks its default engines and says nothing of it.
@@ -85,7 +90,7 @@ class Searxng(Searcher):
         answerers = [str(at(answer, "engine")) for answer in listed(reply.get("answers"))]
         if any(name.startswith("answerer") for name in answerers):
             raise ProviderError(Fault.REJECTED, "it answered by itself, and asked no engine")
-        return Found([], failed_engines=failed)
+        return Found([], failed_engines=failed, silent_engines=sorted({*engines} - {*failed}))
 
 
 def _disarmed(text: str) -> str:

@@ -1,0 +1,67 @@
+"""Copies this process's chain to stdout, for a log shipper.
+
+It follows the journal's files from a thread, so a slow reader neither holds up a request nor loses
+a record.
+"""
+
+import os
+import select
+import threading
+from pathlib import Path
+
+import structlog
+
+from gateway.audit.segments import MAX_LINE_BYTES, Segment
+
+log = structlog.get_logger()
+
+_STDOUT = 1
+_POLL_SECONDS = 0.1
+_LAST_SECONDS = 5
+
+
+class Shipper:
+    def __init__(self, folder: Path, chain: str) -> None:
+        self._segment = Segment.at(folder, chain, 1)
+        self._position, self._next_seq = 0, 1
+        self._ending = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="audit-stdout", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._ending.set()
+        self._thread.join(_LAST_SECONDS)
+
+    def _run(self) -> None:
+        try:
+            while not self._ending.wait(_POLL_SECONDS):
+                self._catch_up()
+            self._catch_up()
+        except OSError as error:
+            log.error("audit records no longer go to stdout", problem=error.strerror)
+
+    def _catch_up(self) -> None:
+        while True:
+            with self._segment.path.open("rb") as file:
+                file.seek(self._position)
+                data = file.read(MAX_LINE_BYTES)
+            following = Segment.at(self._segment.path.parent, self._segment.chain, self._next_seq)
+            if lines := data[: data.rfind(b"\n") + 1]:
+                _write(lines)
+                self._position += len(lines)
+                self._next_seq += lines.count(b"\n")
+            elif following != self._segment and following.path.exists():
+                self._segment, self._position = following, 0
+            else:
+                return
+
+
+def _write(lines: bytes) -> None:
+    """In whole lines, and no more than a pipe takes at once, so that workers' lines never mix."""
+    start = 0
+    while start < len(lines):
+        end = (
+            lines.rfind(b"\n", start, start + select.PIPE_BUF) + 1 or lines.index(b"\n", start) + 1
+        )
+        select.select([], [_STDOUT], [])
+        start += os.write(_STDOUT, lines[start:end])
