@@ -20,6 +20,7 @@ from gateway.cli import (
     keys,
     mcp,
     providers,
+    run,
     search,
     secrets,
     wallet,
@@ -68,6 +69,7 @@ app.command()(search.search)
 app.command()(search.similar)
 app.command()(search.answer)
 app.command()(crawl.crawl)
+app.command(context_settings=run.CONTEXT)(run.run)
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
 app.add_typer(wallet.app, name="wallet")

@@ -30,7 +30,8 @@ _PROVIDERS = {
     "native": {"providers.searxng.kind": "searxng", "roles.search": "searxng"},
     "exa": {"providers.exa.forward": "true", **{f"roles.{role}": "exa" for role in ROLES}},
 }
-_ENGINES, _EXA_KEY, _PROVIDER = "SEARCH_SEARXNG_ENGINES", "SEARCH_EXA_API_KEY", "SEARCH_PROVIDER"
+_ENGINES, _PROVIDER = "SEARCH_SEARXNG_ENGINES", "SEARCH_PROVIDER"
+EXA_KEY_VARIABLE = "SEARCH_EXA_API_KEY"
 
 
 def helix_settings(environment: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
@@ -46,5 +47,7 @@ def helix_settings(environment: Mapping[str, str]) -> Iterator[tuple[str, str, s
         must_name_some = (variable, provider) == (_ENGINES, "native")
         if environment.get(variable) or (must_name_some and variable in environment):
             yield variable, setting, environment[variable]
-    if environment.get(_EXA_KEY) or (provider == "exa" and not environment.get("EXA_API_KEY")):
-        yield _EXA_KEY, "providers.exa.key", f"env:{_EXA_KEY}"
+    if environment.get(EXA_KEY_VARIABLE) or (
+        provider == "exa" and not environment.get("EXA_API_KEY")
+    ):
+        yield EXA_KEY_VARIABLE, "providers.exa.key", f"env:{EXA_KEY_VARIABLE}"

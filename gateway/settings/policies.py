@@ -49,11 +49,11 @@ def _build(name: str, written: PolicySettings, surroundings: Surroundings) -> Po
     try:
         return Policy(
             name,
-            allow=[*written.allow, *_listed(written.allow_files, f"{section}.allow_files")],
-            deny=[*written.deny, *_listed(written.deny_files, f"{section}.deny_files")],
+            allow=[*written.allow, *listed_rules(written.allow_files, f"{section}.allow_files")],
+            deny=[*written.deny, *listed_rules(written.deny_files, f"{section}.deny_files")],
             allow_private=[
                 *written.allow_private,
-                *_listed(written.allow_private_files, f"{section}.allow_private_files"),
+                *listed_rules(written.allow_private_files, f"{section}.allow_private_files"),
             ],
             allow_private_networks=written.allow_private_networks,
             ports=written.ports,
@@ -65,7 +65,7 @@ def _build(name: str, written: PolicySettings, surroundings: Surroundings) -> Po
         raise SettingsError(f"{section}.{error}") from None
 
 
-def _listed(paths: Iterable[Path], setting: str) -> Iterator[Rule]:
+def listed_rules(paths: Iterable[Path], setting: str) -> Iterator[Rule]:
     for path in paths:
         try:
             yield from parse_rule_list(read_text(path, setting))
