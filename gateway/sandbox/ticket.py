@@ -13,7 +13,7 @@ class Ticket:
     def __init__(self, core: Core, client: str | None) -> None:
         self._core, self._client, self._key = core, client, new_ticket()
         self._digest = digest_of(self._key.encode())
-        self.identity = core.admissions.named(client)
+        self.identity = core.admissions.follow(client)
         self._directory = Directory()
         self._directory.replace({self._digest: self.identity})
         self.authenticate = by_key(self._directory.authenticate)
@@ -27,7 +27,7 @@ class Ticket:
             return
         try:
             self._check_stored_secret()
-            self._directory.replace({self._digest: self._core.admissions.named(self._client)})
+            self._directory.replace({self._digest: self._core.admissions.follow(self._client)})
         except SettingsError:
             self._directory.replace({})
         if not self.identity.valid:
