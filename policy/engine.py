@@ -7,7 +7,7 @@ from typing import Literal
 from policy.addresses import Address, Range
 from policy.decision import Decision, Verdict
 from policy.destination import Destination, InvalidDestination, Url
-from policy.ranges import METADATA_NAMES, Scope, classify, scopes_in
+from policy.ranges import METADATA_NAMES, Scope, scopes_in
 from policy.reasons import Reason
 from policy.rules import EVERYTHING, InvalidRule, Rule, RuleSet, pick
 from policy.surroundings import Surroundings
@@ -60,6 +60,7 @@ class Policy:
         self._ports = range(1, 65536) if ports == "any" else frozenset(ports)
         self._reports = mode == "report"
         self._surroundings = surroundings
+        self._scope = surroundings.scope
         self._private_range_ports = {
             rule.port for rule in self._allow_private.rules if isinstance(rule.hosts, Range)
         }
@@ -189,15 +190,6 @@ class Policy:
                     return _OWN_ENDPOINT._replace(addresses=addresses)
                 rule = rule or pick(self._deny.for_address(form), port, True)
         return self._denied_by(rule)._replace(addresses=addresses) if rule else None
-
-    def _scope(self, address: Address) -> tuple[Scope, Address]:
-        """An address's scope, and where its packets end up. NAT64 may wrap only public ones."""
-        scope = classify(address)
-        carried = self._surroundings.unwrap(address)
-        if carried is address or scope in (Scope.METADATA, Scope.LINK_LOCAL):
-            return scope, address
-        scope = classify(carried)
-        return Scope.RESERVED if scope in (Scope.PRIVATE, Scope.PLACEHOLDER) else scope, carried
 
     def _admit_literal(
         self, destination: Destination, address: Address, usual_port: bool, relaxed: bool

@@ -1,8 +1,10 @@
 """Facts about the network around the gateway that bear on every policy."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from policy.addresses import Address, Range
+from policy.ranges import Scope, classify
 
 WELL_KNOWN_NAT64 = Range.parse("64:ff9b::/96")
 _NAT64_LENGTHS = (32, 40, 48, 56, 64, 96)
@@ -26,6 +28,16 @@ class Surroundings:
         self._nat64_prefixes = (WELL_KNOWN_NAT64, *map(parse_nat64_prefix, nat64_prefixes))
         self.placeholder_dns = placeholder_dns
         self.is_own = is_own
+        self.scope = lru_cache(maxsize=4096, typed=True)(self._scope)
+
+    def _scope(self, address: Address) -> tuple[Scope, Address]:
+        """An address's scope, and where its packets end up. NAT64 may wrap only public ones."""
+        scope = classify(address)
+        carried = self.unwrap(address)
+        if carried is address or scope in (Scope.METADATA, Scope.LINK_LOCAL):
+            return scope, address
+        scope = classify(carried)
+        return Scope.RESERVED if scope in (Scope.PRIVATE, Scope.PLACEHOLDER) else scope, carried
 
     def unwrap(self, address: Address) -> Address:
         """The IPv4 address that a NAT64 gateway would dial for this one, or else the same one."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import socket
 import ssl
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from policy.proxy import Proxy, Timeouts, by_key
 
 log = structlog.get_logger()
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _FIXED_AT_START = ("server", "network", "extract", "browser", "audit", "secrets")
 
 
@@ -89,6 +91,9 @@ class Server:
             listener = Listener(app, core.settings.server.drain_seconds)
             await listener.start(sockets.by_name[name], self._tls)
             self._listeners.append(listener)
+        # What start-up made stays for good, and requests make many objects but few cycles.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._post.on_serving(core.settings)
         self._started.set()
 

@@ -11,7 +11,7 @@ from policy.net.errors import Refused
 from policy.net.identity import Caller, new_request_id
 from policy.net.passage import Passage
 from policy.proxy.exchange import Exchange
-from policy.proxy.heads import Malformed, RequestHead
+from policy.proxy.heads import Malformed, RequestHead, whole_connect
 from policy.proxy.link import Link, discard
 from policy.proxy.replies import error_reply
 from policy.proxy.shared import Shared
@@ -19,6 +19,7 @@ from policy.proxy.tunnel import Tunnel
 
 _MAX_UNFINISHED_HEADS = 1024
 _LINGER_SECONDS = 5
+_USUAL_HEAD_BYTES = 512
 _ABSOLUTE_FORM = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*)://(?:[^/?#\\]*@)?([^/?#]*)([^#]*)")
 _HOW_TO_LOG_IN = "give the proxy URL as http://NAME:KEY@HOST:PORT"
 _NOT_A_WEB_SERVER = "this is the proxy's port: send CONNECT, or a request with an absolute URL"
@@ -121,9 +122,12 @@ class Connection:
         self._head = None
 
     def _read(self, data: bytes) -> None:
-        head = self._head or RequestHead()
         try:
-            rest = head.feed(data)
+            usual = (
+                not self._head and len(data) <= _USUAL_HEAD_BYTES and data.startswith(b"CONNECT ")
+            )
+            head = (whole_connect(data) if usual else self._head) or RequestHead()
+            rest = b"" if head.done else head.feed(data)
         except Malformed as problem:
             return self._turn_away(problem.reason, str(problem))
         if head.done:

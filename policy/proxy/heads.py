@@ -1,6 +1,7 @@
 """Reading HTTP/1 request and response heads, strictly, through llhttp. No I/O."""
 
 import re
+from functools import lru_cache
 
 import httptools
 
@@ -166,6 +167,13 @@ class RequestHead(Head):
     @property
     def has_body(self) -> bool:
         return self.chunked or bool(self.content_length)
+
+
+@lru_cache(maxsize=4096)
+def whole_connect(data: bytes) -> RequestHead | None:
+    """The head, if these bytes are just that. A client sends the same for each tunnel to a host."""
+    head = RequestHead()
+    return head if not head.feed(data) and head.done else None
 
 
 class ResponseHead(Head):

@@ -16,6 +16,7 @@ from typing import Protocol
 
 from policy.net.eyeballs import is_connected
 from policy.net.limits import UNLIMITED, Meter
+from policy.net.pacing import stop_pacing_on_loopback
 from policy.net.reactor import READ, WRITE, Reactor
 from policy.proxy.pipes import PIPE_BYTES, Pipe, Pipes
 
@@ -91,8 +92,10 @@ class Link:
         self._throttle: asyncio.TimerHandle | None = None
 
     def read_into(self, on_data: Callable[[bytes], None]) -> None:
-        self.on_data, self._paused = on_data, False
-        self._rewatch()
+        self.on_data = on_data
+        if self._paused or self._events != READ or (self.peer and self.peer.blocked):
+            self._paused = False
+            self._rewatch()
 
     def relay_to(self, peer: "Link", pipes: Pipes) -> None:
         """Pass every byte to the peer unseen, by splicing once the flow is heavy."""
@@ -145,7 +148,8 @@ class Link:
         self.sock.close()
         if self._throttle:
             self._throttle.cancel()
-        self._drop_unsent()
+        if self.blocked:
+            self._drop_unsent()
         self.fd, self.deaf, self.ended, self.blocked = -1, True, True, False
         self.owner, self.on_data, self.peer = _NOBODY, discard, None
 
@@ -170,6 +174,8 @@ class Link:
             if not self._charge(size):
                 return
         elif size == READ_BYTES and self._pipes:
+            if self.received < 2 * READ_BYTES and self.peer:  # once, as a flow starts out heavy
+                stop_pacing_on_loopback(self.peer.sock)
             self._bulk = True
         self.on_data(data)
 

@@ -8,9 +8,11 @@ import socket
 import ssl
 import time
 from functools import partial
+from typing import cast
 
 from policy.net.guard import Guard
 from policy.net.limits import Timeouts
+from policy.net.pacing import stop_pacing_on_loopback
 from policy.net.reactor import READ
 from policy.proxy.connection import Connection
 from policy.proxy.shared import Authenticate, Shared
@@ -28,6 +30,15 @@ def connection_capacity() -> int:
     if descriptors == resource.RLIM_INFINITY:
         return 2**30
     return (descriptors - min(1024, descriptors // 2)) // 2
+
+
+def _accept_from(listener: socket.socket, family: int, *, bare: bool) -> tuple[socket.socket, str]:
+    """A `bare` socket is the C type alone: Python's wrapper costs as much as the system call."""
+    fd, address = listener._accept()  # type: ignore[attr-defined]
+    kind = cast("type[socket.socket]", socket.SocketType) if bare else socket.socket
+    sock = kind(family, socket.SOCK_STREAM, 0, fd)
+    sock.setblocking(False)
+    return sock, address[0]
 
 
 class Proxy:
@@ -51,6 +62,7 @@ class Proxy:
         """Serve a listening socket, which the proxy then owns."""
         listener.setblocking(False)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted ones inherit it
+        stop_pacing_on_loopback(listener)
         self._listeners.append(listener)
         self._watch(listener, tls)
 
@@ -86,11 +98,10 @@ class Proxy:
             self._shared.reactor.watch(listener.fileno(), READ, accept)
 
     def _accept(self, listener: socket.socket, tls: ssl.SSLContext | None, events: int) -> None:
-        shared = self._shared
+        shared, family = self._shared, int(listener.family)
         for _ in range(_ACCEPTS_EACH_TURN):
             try:
-                sock, address = listener.accept()
-                sock.setblocking(False)
+                sock, peer = _accept_from(listener, family, bare=not tls)
                 if tls:
                     sock = tls.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
             except BlockingIOError:
@@ -99,7 +110,7 @@ class Proxy:
                 if error.errno in _OUT_OF_RESOURCES:
                     return self._rest(listener, tls)
                 continue
-            Connection(shared, sock, address[0])
+            Connection(shared, sock, peer)
             # Those who have shown no key give way, oldest first, so they cannot lock others out.
             room = 2 * (self._capacity - shared.guard.overall.open)
             if len(shared.waiting) > max(_MIN_WAITING, min(_MAX_WAITING, room)):
