@@ -3,6 +3,7 @@
 An IPv4-mapped IPv6 address therefore is its IPv4 address, and nothing downstream can differ.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import netaddr
@@ -16,6 +17,7 @@ class Address(NamedTuple):
     value: int
 
     @staticmethod
+    @lru_cache(maxsize=4096)
     def parse(text: str) -> "Address":
         """Read plain dotted-decimal or IPv6 text. URL spellings belong to `Destination`."""
         try:

@@ -20,7 +20,12 @@ def api_app(core: Core) -> web.Application:
     mcp = McpDoor()
     app = _app(
         core,
-        *(web.post(_any_slashes(path[1:]), exa_route(path)) for path in OPERATIONS),
+        # A plain path is found at once, and a pattern only by trying each.
+        *(
+            web.post(form, exa_route(path))
+            for path in OPERATIONS
+            for form in (path, _any_slashes(path[1:]))
+        ),
         *(
             web.route(verb, path, searxng.searxng)
             for path in searxng.ROUTES

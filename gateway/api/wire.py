@@ -1,6 +1,7 @@
 """JSON in and out, in Exa's shapes, and the middleware that makes every error one of them."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping
 
 import orjson
@@ -30,7 +31,8 @@ def json_response(
 
 async def read_body(request: web.Request) -> bytes:
     try:
-        async with asyncio.timeout(_BODY_SECONDS):
+        arrived = request.content.is_eof()  # as most have, and a timer is not free
+        async with contextlib.nullcontext() if arrived else asyncio.timeout(_BODY_SECONDS):
             return (await request.read()).removeprefix(b"\xef\xbb\xbf")
     except web.HTTPRequestEntityTooLarge:
         message = f"The request body is over the limit of {MAX_BODY_BYTES} bytes."

@@ -1,5 +1,6 @@
 """A stored copy of a page, and the names that it goes by."""
 
+import functools
 import hashlib
 import time
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ SHARED = "*"
 """The owner of a copy that every organisation may have. No organisation can have this name."""
 
 
+@functools.lru_cache(maxsize=1024)
 def key_of(org: str, url: str) -> str:
     return hashlib.sha256(f"{org} {url}".encode()).hexdigest()
 

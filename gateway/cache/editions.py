@@ -31,6 +31,7 @@ def extractor_version() -> str:
     return digest.hexdigest()[:16]
 
 
+@functools.lru_cache(maxsize=256)
 def variant_of(options: Options) -> str:
     """The length is left out: a longer text serves for any shorter one."""
     sections = (sorted({*each}) for each in (options.include_sections, options.exclude_sections))

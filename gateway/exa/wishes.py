@@ -26,6 +26,7 @@ from gateway.search.schemas import Schema
 DEFAULT_RESULTS = 10
 
 _HIGHLIGHT_CHARACTERS, _CHARACTERS_EACH_SENTENCE = 2000, 1333
+_USUAL_OPTIONS = Options()
 _NOT_OFFERED = (
     "/compliance",
     "/snapshotAsOf",
@@ -59,8 +60,8 @@ def _unused(model: ExaModel, parent: str) -> Iterator[str]:
     for name, value in (model.model_extra or {}).items():
         if value is not None and value is not False:
             yield f"{parent}/{name.replace('~', '~0').replace('/', '~1')}"
-    for name, value in model.__dict__.items():
-        if isinstance(value, ExaModel):
+    for name in model.model_fields_set:
+        if isinstance(value := model.__dict__.get(name), ExaModel):
             yield from _unused(value, f"{parent}/{type(model).model_fields[name].alias}")
 
 
@@ -135,6 +136,8 @@ def _freshness(asked: ContentOptions) -> Freshness:
 
 
 def _options(asked: ContentOptions) -> Options:
+    if not (asked.extras or (asked.text and asked.text.model_fields_set)):
+        return _USUAL_OPTIONS
     text = asked.text or TextOptions()
     include, exclude = (
         tuple(section for section in sections or () if section != "unspecified")

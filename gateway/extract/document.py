@@ -16,8 +16,8 @@ class Source(NamedTuple):
 class Options(NamedTuple):
     max_characters: int | None = None
     verbosity: Verbosity = "compact"
-    include_sections: Sequence[str] = ()
-    exclude_sections: Sequence[str] = ()
+    include_sections: tuple[str, ...] = ()
+    exclude_sections: tuple[str, ...] = ()
     html_tags: bool = False
     """Light HTML in place of Markdown."""
     extras: bool = False

@@ -14,15 +14,20 @@ from gateway.settings.services import Role
 _NOTHING = Cost()
 
 
-@contextlib.asynccontextmanager
-async def billed(
+def billed(
     inquiry: Inquiry, by_role: Mapping[Role, Cost], ours: Cost = _NOTHING
-) -> AsyncIterator[None]:
+) -> contextlib.AbstractAsyncContextManager[None]:
     """Reserves the most that each role's work may cost, and `ours`. Charges `inquiry.cost`."""
+    return (
+        _billed(inquiry, by_role, ours) if inquiry.desk.till.enabled else contextlib.nullcontext()
+    )
+
+
+@contextlib.asynccontextmanager
+async def _billed(
+    inquiry: Inquiry, by_role: Mapping[Role, Cost], ours: Cost
+) -> AsyncIterator[None]:
     till = inquiry.desk.till
-    if not till.enabled:
-        yield
-        return
 
     def at_most() -> Cost:
         paid = (cost for role, cost in by_role.items() if role not in inquiry.own_keys_only)

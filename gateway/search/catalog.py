@@ -1,5 +1,6 @@
 """The providers that one reading of the settings describes, their keys, and who fills each role."""
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -46,6 +47,7 @@ class Catalog:
         self.lacking_keys: dict[str, str] = {}
         """What to do, for each profile that needs a key of the operator's and has none."""
         self._keys: dict[str, Key] = {}
+        self._order = functools.cache(self._find_order)
         for name, written in settings.providers.items():
             if name in (STORED, NATIVE):
                 raise SettingsError(f"providers.{name}: that name is built in; choose another")
@@ -62,9 +64,11 @@ class Catalog:
 
     def order(self, role: Role, identity: Identity | None = None) -> Sequence[str]:
         """A client's own list, else its organisation's, else the general one."""
+        return self._order(role, *((identity.name, identity.org) if identity else ("", "")))
+
+    def _find_order(self, role: Role, client: str, org: str) -> Sequence[str]:
         roles = self._settings.roles
-        own = (roles.clients.get(identity.name), roles.orgs.get(identity.org)) if identity else ()
-        for layer in filter(None, (*own, roles)):
+        for layer in filter(None, (roles.clients.get(client), roles.orgs.get(org), roles)):
             if (order := getattr(layer, role)) is not None:
                 return tuple(dict.fromkeys(order))
             # Whoever is kept to certain search providers is kept to them for research too.

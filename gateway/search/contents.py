@@ -71,6 +71,8 @@ class ContentWish(NamedTuple):
     @property
     def reading(self) -> PageWish:
         """Highlights and summaries come from the whole text, however little of it is wanted."""
+        if not (self.highlights or self.summary or self.subpages):
+            return self.page
         options = self.page.options
         length = None if self.highlights or self.summary else options.max_characters
         extras = options.extras or bool(self.subpages)

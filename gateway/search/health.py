@@ -38,6 +38,9 @@ class Ailment:
         return max(self.barred_until - time.monotonic(), 0)
 
 
+_WELL = Ailment()
+
+
 class Health:
     def __init__(self, database: Database, counts: Counts) -> None:
         self._database, self._counts = database, counts
@@ -45,7 +48,7 @@ class Health:
         self._unreported: dict[str, str | None] = {}
 
     def of(self, account: Account) -> Ailment:
-        return self._ailments.get(account) or Ailment()
+        return self._ailments.get(account, _WELL)
 
     def succeeded(self, account: Account) -> None:
         self._counts["provider_calls_total", account[0], "ok"] += 1

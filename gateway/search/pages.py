@@ -24,6 +24,7 @@ from gateway.tasks import side_by_side
 Outcome = Page | PageError
 
 _GRACE_SECONDS = 0.05
+_ALL_BARRED = "Every contents provider has asked us to wait."
 
 
 class PageWish(NamedTuple):
@@ -60,8 +61,7 @@ async def read_pages(inquiry: Inquiry, urls: Sequence[str], wish: PageWish) -> l
             note_served(inquiry, "contents", seat)
         if not left:
             break
-    resting = PageError("UPSTREAM_ERROR", "Every contents provider has asked us to wait.")
-    return [outcomes.get(url, resting) for url in urls]
+    return [outcomes.get(url) or PageError("UPSTREAM_ERROR", _ALL_BARRED) for url in urls]
 
 
 def _may_go_on(outcome: Outcome) -> bool:

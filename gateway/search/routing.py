@@ -42,8 +42,13 @@ class Seat(NamedTuple):
         return Link(self.profile, client, inquiry.caller, role=role, key=key, private=private)
 
 
+_JUST_US = [Seat(NATIVE)]
+
+
 def seats_of(inquiry: Inquiry, role: Role) -> list[Seat]:
     order = inquiry.desk.catalog.order(role, inquiry.caller.identity)
+    if role == "contents" and order == (NATIVE,) and role not in inquiry.pinned:
+        return _JUST_US  # the usual case, which nothing can turn off
     if pin := inquiry.pinned.get(role):
         if pin not in order:
             listed = ", ".join(order) or "none"
