@@ -92,6 +92,8 @@ class Client:
     ) -> Reply:
         if self._closed:
             raise RuntimeError("the client is closed; use it inside its `async with` block")
+        if not all(f"{name}{value}".isprintable() for name, value in (headers or {}).items()):
+            raise ValueError("a header holds a line break or another control code")
         caller = new_caller(self._policy, "library")
         response = await self._guarded.fetch(
             url, caller, headers=headers, body=body, bounds=bounds or self._bounds

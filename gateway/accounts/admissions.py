@@ -66,7 +66,8 @@ class Admissions:
         self._admit(stored)
 
     def expire(self) -> None:
-        if time.time() >= self.directory.next_expiry:
+        followed = (each.expires for each in self._followed if not each.revoked)
+        if time.time() >= min((self.directory.next_expiry, *followed)):
             self.renew()
 
     def follow(self, name: str | None) -> Identity:
@@ -75,6 +76,8 @@ class Admissions:
         return identity
 
     def _named(self, name: str | None) -> Identity:
+        if name and (client := self.roster.clients.get(name)) and client.key.source == "secret":
+            client.key.reveal(f"clients.{name}.key", self.secrets)  # its removal is a revocation
         return self.roster.named(name, [key.grant for key in self._active()])
 
     def _active(self) -> list[StoredKey]:

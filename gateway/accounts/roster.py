@@ -44,7 +44,7 @@ class Roster:
     """The clients that one reading of the settings describes."""
 
     def __init__(self, settings: Settings, policies: Mapping[str, Policy]) -> None:
-        self._settings, self.policies = settings, policies
+        self._settings, self.policies, self.clients = settings, policies, settings.clients
 
     def identity(self, grant: Grant) -> Identity:
         settings = self._settings

@@ -1,5 +1,8 @@
 """Firecrawl's scrape and search. Options such as `headers` and `proxy` are accepted and unused."""
 
+import asyncio
+import contextlib
+import math
 from typing import Annotated, Any
 
 import orjson
@@ -14,7 +17,7 @@ from gateway.cache.freshness import Freshness
 from gateway.exa.errors import ApiError
 from gateway.exa.operations import perform, read_one
 from gateway.exa.requests import Json, validated
-from gateway.extract.document import Options
+from gateway.extract.document import Options, Verbosity
 from gateway.pages.errors import PageError
 from gateway.pages.job import Page
 from gateway.search.errors import FeatureDisabled
@@ -24,7 +27,7 @@ from gateway.search.sources import source_of
 
 _FORMATS = ("markdown", "links", "images", "summary", "json")
 _SCRAPE_FORMATS = (*_FORMATS, "html", "rawHtml")
-_UNHEEDED = ("headers", "actions", "includeTags", "excludeTags", "location")
+_UNHEEDED = ("headers", "actions", "includeTags", "excludeTags", "location", "zeroDataRetention")
 _SOURCES = ("web", "news", "images")
 _CATEGORIES = {"github": "github", "research": "publication", "pdf": "pdf"}
 _SPANS = {f"qdr:{name[0]}": days for name, days in DAYS.items()} | {"qdr:h": 1}
@@ -37,7 +40,7 @@ class _Body(BaseModel):
 
 
 class _Choice(_Body):
-    type: str
+    type: str = "json"
     prompt: str | None = None
     json_schema: Json | None = Field(None, alias="schema")
 
@@ -54,10 +57,21 @@ class _ScrapeOptions(_Body):
     only_main_content: bool | None = None
     timeout: Annotated[int, Field(gt=0)] | None = None
     max_age: Annotated[int, Field(ge=0)] | None = None
+    json_options: _Choice | None = None
+    """Where the first version of the API has the `json` format's prompt and schema."""
+
+    @property
+    def verbosity(self) -> Verbosity:
+        return "full" if self.only_main_content is False else "compact"
 
     @property
     def wanted(self) -> dict[str, _Choice]:
-        return {each.type: each for each in self.formats or ()}
+        chosen = {each.type: each for each in self.formats or ()}
+        return (
+            chosen | {"json": self.json_options}
+            if "json" in chosen and self.json_options
+            else chosen
+        )
 
 
 class _Scrape(_ScrapeOptions):
@@ -124,12 +138,14 @@ async def search(call: Call) -> web.Response:
 def _content_options(inquiry: Inquiry, asked: _ScrapeOptions, offered: tuple[str, ...]) -> Json:
     wanted, extra = asked.wanted, asked.model_extra or {}
     unused = [*(name[:40] for name in wanted if name not in offered), *filter(extra.get, _UNHEEDED)]
+    unused += ["storeInCache"] * (extra.get("storeInCache") is False)
+    unused += ["summary beside json"] * ({"summary", "json"} <= wanted.keys())
     if unused:
         inquiry.warn("IGNORED_FIELD", "", f"This gateway does not use {', '.join(unused[:10])}.")
     written = wanted.get("json") or wanted.get("summary")
     schema = written and written.type == "json" and (written.json_schema or {"type": "object"})
     return {
-        "text": {"verbosity": "full" if asked.only_main_content is False else "compact"},
+        "text": {"verbosity": asked.verbosity},
         "extras": {
             "links": _MAX_LINKS * ("links" in wanted),
             "imageLinks": _MAX_LINKS * ("images" in wanted),
@@ -182,20 +198,24 @@ def _document(page: Json, asked_for: str, asked: _ScrapeOptions) -> Json:
 
 
 async def _html(inquiry: Inquiry, asked: _Scrape) -> Json:
-    """Other forms of the page that has just been read and paid for."""
-    forms = {}
-    if "html" in asked.wanted:
-        options = Options(
-            verbosity="full" if asked.only_main_content is False else "compact", html_tags=True
+    """Other forms of the page that has just been read and paid for, in the time that is left."""
+    forms, wanted = {}, [name for name in ("html", "rawHtml") if name in asked.wanted]
+    left = asked.timeout and (asked.timeout - inquiry.milliseconds) / 1000
+    with contextlib.suppress(TimeoutError, PageError, FeatureDisabled):
+        async with asyncio.timeout(left):
+            if "html" in wanted:
+                wish = PageWish(
+                    Options(verbosity=asked.verbosity, html_tags=True), Freshness(math.inf)
+                )
+                [page] = await read_pages(inquiry, [asked.url], wish)
+                if isinstance(page, Page) and not page.provider:
+                    forms["html"] = page.document.text
+            if "rawHtml" in wanted:
+                _, forms["rawHtml"] = await source_of(inquiry, asked.url)
+    if missing := [name for name in wanted if name not in forms]:
+        inquiry.warn(
+            "PARTIAL_RESULTS", "", f"The page could not be read as {' or '.join(missing)}."
         )
-        [page] = await read_pages(inquiry, [asked.url], PageWish(options, Freshness(float("inf"))))
-        if isinstance(page, Page) and not page.provider:
-            forms["html"] = page.document.text
-    if "rawHtml" in asked.wanted:
-        try:
-            _, forms["rawHtml"] = await source_of(inquiry, asked.url)
-        except (PageError, FeatureDisabled) as error:
-            inquiry.warn("PARTIAL_RESULTS", "", f"There is no rawHtml. {error}")
     return forms
 
 

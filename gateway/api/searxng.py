@@ -67,11 +67,13 @@ def _as_search(query: str, page: int, asked: dict[str, str]) -> Json:
     """`engines` is not heeded: the operator chooses who is asked."""
     if (span := asked.get("time_range")) and span not in DAYS:
         raise BadRequest(f"time_range is one of {', '.join(DAYS)}.")
+    category = asked.get("categories", "").strip()[:100]
+    category = "" if "general" in category else category
     country = _COUNTRY.fullmatch(asked.get("language", ""))
     return {
         "query": query,
         "numResults": page * _PAGE_SIZE,
-        "category": _CATEGORIES.get(asked.get("categories", "").strip()),
+        "category": _CATEGORIES.get(category, category),
         "userLocation": country and country[1],
         "moderation": asked.get("safesearch") == "2",
         "startPublishedDate": days_ago(DAYS[span]) if span else None,

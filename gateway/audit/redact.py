@@ -4,7 +4,7 @@ import re
 
 MAX_URL_CHARACTERS = 2048
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]*://")
-_KEY_IN_PATH = re.compile(r"(/searxng/+k/+)[^/]+")
+_KEY_IN_PATH = re.compile(r"(/searxng/+k/+|/k/+(?=eg_|[^/]+/+search))[^/]+", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 def redact_url(url: str, *, query_values: bool = False) -> str:
     """For a URL as `Url` writes it, which has no user info."""
     url, mark, query = url.partition("#")[0].partition("?")
-    if "/k/" in url:
+    if "/k/" in url or "/K/" in url:
         url = _KEY_IN_PATH.sub(r"\1***", url)
     if mark and not query_values:
         pairs = (pair.partition("=") for pair in query[:MAX_URL_CHARACTERS].split("&"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gateway.core import open_core, read_roster
 from gateway.doctor.findings import Finding
-from gateway.doctor.reading import check_chrome, check_dns, check_parser
+from gateway.doctor.reading import check_chrome, check_dns, check_parser, check_upstream
 from gateway.doctor.services import check_services
 from gateway.errors import Failure, SettingsError
 from gateway.listening import bind, new_tls_context
@@ -50,6 +50,8 @@ async def examine(config: Path | None, host: str | None) -> AsyncIterator[Findin
                 check, "ok", "the audit journal can be written, and every client's key read"
             )
             yield await check_dns(core, host)
+            if settings.network.upstream_proxy:
+                yield await check_upstream(core, host)
             yield await check_parser(core)
             yield await check_chrome(core)
             for finding in await check_services(core):

@@ -18,13 +18,10 @@ _PAGE = Source(b"<h1>Tides</h1><p>They come twice a day.</p>", str(_NOWHERE), "t
 
 
 async def check_dns(core: Core, host: str | None) -> Finding:
-    network, host = core.settings.network, host or _USUAL_HOST
-    if network.upstream_resolves_names:
+    if core.settings.network.upstream_resolves_names:
         return Finding("DNS", "ok", "the upstream proxy resolves names")
+    anywhere, host = _anywhere(core, host), host or _USUAL_HOST
     try:
-        anywhere = Policy(
-            _NAME, allow=["*"], allow_private_networks=True, surroundings=core.surroundings
-        )
         decision = await core.guard.decide(anywhere, Destination.parse(host, 443))
     except LookupFailed as error:
         fix = (
@@ -34,8 +31,29 @@ async def check_dns(core: Core, host: str | None) -> Finding:
     found = f"{host} is {', '.join(map(str, decision.addresses))}"
     if decision.passes:
         return Finding("DNS", "ok", found)
-    fix = decision.remedy or "Use a DNS server that gives real addresses."
-    return Finding("DNS", "fail", f"{found}: {decision.reason.sentence}", fix)
+    placeholders = decision.setting == "network.placeholder_dns"
+    remedy = decision.remedy if placeholders else "Use a DNS server that gives real addresses."
+    return Finding("DNS", "fail", f"{found}: {decision.reason.sentence}", remedy)
+
+
+async def check_upstream(core: Core, host: str | None) -> Finding:
+    caller = Caller(Identity(_NAME, _anywhere(core, host)), new_request_id(), "cli")
+    try:
+        await core.client.fetch(f"https://{host or _USUAL_HOST}/", caller, bounds=Bounds(10, 1, 0))
+    except EgressError as error:
+        if error.reason in (Reason.UPSTREAM_PROXY, Reason.TIMEOUT, Reason.TLS_FAILURE):
+            fix = "Check network.upstream_proxy, its password, and network.ca_file."
+            return Finding("upstream proxy", "fail", str(error), fix)
+        if error.reason not in (Reason.TOO_LARGE, Reason.TOO_MANY_REDIRECTS):
+            return Finding("upstream proxy", "note", f"not checked: {error}")
+    return Finding("upstream proxy", "ok", "a site answers through it")
+
+
+def _anywhere(core: Core, chosen_host: str | None) -> Policy:
+    """Only a name that the operator chose may be private. For ours, that means a sinkhole."""
+    return Policy(
+        _NAME, allow=["*"], allow_private_networks=bool(chosen_host), surroundings=core.surroundings
+    )
 
 
 async def check_parser(core: Core) -> Finding:

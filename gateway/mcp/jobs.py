@@ -40,27 +40,25 @@ async def answer(inquiry: Inquiry, given: arguments.Answer, fixed: Json) -> str:
 
 async def fetch(inquiry: Inquiry, given: arguments.Fetch, fixed: Json) -> str:
     start, end = given.start_index, given.start_index + given.max_length
+    picking, reply, title = bool(given.query) and not given.raw, Json(), ""
     if given.raw:
         url, text = await read_source(inquiry, given.url)
-        heading, reply = f"The source of {url}, via native.", Json()
+        heading = "The source as it was sent, which may be a block page, via native."
     else:
         passages = {"highlights": {"query": given.query, "maxCharacters": min(end, 5_000_000)}}
-        page, reply = await read_one(inquiry, given.url, passages if given.query else {})
-        text = "\n\n[...]\n\n".join(page["highlights"]) if given.query else page["text"]
-        kind = "Passages of" if given.query else "Contents of"
-        heading = f"{kind} {page['url']}, {reply['via']}."
-        if given.query and not any(page["highlightScores"]):
-            heading = (
-                f"Nothing in {page['url']} matches the query. It starts like this, {reply['via']}."
-            )
-    if start >= len(text):
+        page, reply = await read_one(inquiry, given.url, passages if picking else {})
+        url, title = page["url"], page["title"]
+        text = "\n\n[...]\n\n".join(page["highlights"]) if picking else page["text"]
+        heading = f"{'Passages' if picking else 'The page'}, {reply['via']}."
+        if picking and not any(page["highlightScores"]):
+            heading = f"Nothing in the page matches the query. It starts like this, {reply['via']}."
+    if start and start >= len(text):
         raise ApiError(400, "INVALID_REQUEST", f"start_index is past the end, at {len(text)}.")
-    title = "" if given.raw or start else page["title"]
-    shown = f"Title: {title}\n\n{text[start:end]}" if title else text[start:end]
-    more = f"\nThere is more. Call fetch again with start_index={end}." * (
-        end < len(text) and not given.query
-    )
-    return _framed(heading, shown, reply) + more
+    # A site chooses where it redirects to, so that too is its own text.
+    about = [f"Title: {title}"] * bool(title) + [f"URL: {url}"] * (url != given.url)
+    shown = "\n".join([*about, "", text[start:end]]) if about and not start else text[start:end]
+    more = f"\nThere is more. Call fetch again with start_index={end}."
+    return _framed(heading, shown, reply) + more * (end < len(text) and not picking)
 
 
 def _listing(reply: Json) -> str:

@@ -45,6 +45,8 @@ def secret_variables(settings: Settings) -> set[str]:
 def places_held(settings: Settings, settings_file: Path | None) -> Iterator[Place]:
     for folder in (user_settings_folder(), settings.server.data_dir):
         yield Place(folder, Cover.HIDDEN, "folder")
+        # The journal may be a link to a larger disk.
+        yield from (Place(each, Cover.HIDDEN) for each in folder.glob("*") if each.is_symlink())
     for file in (settings_file, *_private_files(settings)):
         if file:
             yield Place(file, Cover.HIDDEN, "file")

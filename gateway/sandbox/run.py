@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from gateway.accounts.keys import POLL_SECONDS
 from gateway.chores import Schedule, keeping_house
 from gateway.core import Core, open_core
 from gateway.errors import Failure
@@ -82,7 +81,6 @@ class Run:
             proxy.listen(listener)
 
             chores: Schedule = {
-                "following the client's key": (POLL_SECONDS, ticket.follow_client),
                 "indexing the journal": (1, core.trail.index.catch_up),
                 "looking up our own services": (30, core.protect_own_services),
             }

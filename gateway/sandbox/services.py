@@ -1,5 +1,6 @@
 """The Unix sockets of the host's services. They are files, so no network namespace stops them."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -27,7 +28,12 @@ def places_of_services() -> Iterator[Place]:
             yield Place(Path(folder).expanduser(), Cover.EMPTIED)
     for folder in _NOT_SERVICES:
         yield Place(Path(folder), Cover.KEPT)
-    for path in map(Path, {*_bound_sockets(), *_named_sockets()}):
+    listed = {*map(Path, (*_bound_sockets(), *_named_sockets()))}
+    # One that is bound under a passing name and then linked is listed by the first.
+    for parent in {path.parent for path in listed if not os.access(path, os.F_OK)}:
+        with contextlib.suppress(OSError):
+            listed.update(parent.iterdir())
+    for path in listed:
         if os.access(path, os.F_OK) and path.is_socket():
             yield Place(path, Cover.DISCONNECTED)
 

@@ -57,6 +57,7 @@ class OwnApi:
         self.port, self._names = listener.port, {"localhost", *names}
         self._listener = OwnEndpoints()
         self._listener.add(listener)
+        self._ipv4_only = bool(listener.address and listener.address.is_ipv4)
         everywhere = listener.address in _EVERY_ADDRESS
         self._address = Address.parse("127.0.0.1") if everywhere else listener.address
 
@@ -66,6 +67,8 @@ class OwnApi:
         if address is None and host in self._names:
             address = self._address
         if port != self.port or not address or not self._listener.includes(address, port):
+            return None
+        if self._ipv4_only and not address.is_ipv4:  # something else may have that port in IPv6
             return None
         for form in (destination, Destination(address.text, port, address)):
             if (decision := policy.decide(form)).reason not in _ONLY_LACKS_A_RULE:

@@ -198,3 +198,35 @@ def test_a_platform_may_send_its_api_calls_through_the_proxy(fresh):
     assert gateway.contents(f"{gateway.urls['api']}/healthz")["results"] == []
     gateway.allow(deny=["127.0.0.0/8"]).reload()
     assert tunnel.rest() == b""
+
+
+def test_the_way_to_the_api_opens_no_other_service_on_its_port(sealed):
+    other = sealed.canary("::1", 8080)
+    gateway = sealed.gateway.configure(server={"api": "0.0.0.0:8080"}).allow().start()
+    assert [gateway.wire().connect(f"{host}:8080").status for host in ("10.2.0.5", "[::1]")] == [
+        200,
+        403,
+    ]
+    assert other.connections == 0
+
+
+def test_every_door_charges_the_same_wallet(fresh):
+    gateway = fresh.gateway.configure(billing={"enabled": True}).start()
+    raw = {"name": "fetch", "arguments": {"url": fresh.url, "raw": True}}
+    calls = {
+        "/searxng/search?q=a": {},
+        "/v2/search": {"query": "a"},
+        "/v2/scrape": {"url": fresh.url, "formats": ["html", "rawHtml"]},
+        "/mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": raw},
+    }
+    headers = {"x-api-key": KEY, "Accept": "application/json", "Content-Type": "application/json"}
+
+    def refused():
+        return [
+            b"NO_MORE_CREDITS" in gateway.http("POST", path, json.dumps(body), headers).body
+            for path, body in calls.items()
+        ]
+
+    assert refused() == [True] * 4
+    gateway.run("wallet", "add", "default", "0.016")
+    assert (refused(), gateway.json("wallet", "show", "default")[0]["balance"]) == ([False] * 4, 0)

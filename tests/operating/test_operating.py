@@ -72,6 +72,16 @@ def test_doctor_names_what_would_stop_a_start(gateway, hosts):
     )
 
 
+def test_doctor_notices_a_sinkhole_and_a_dead_upstream_proxy(gateway, hosts, dns):
+    dns.zone["example.com"] = ["127.0.0.1"]
+    assert [*failed(gateway.configure(browser={"enabled": False}))] == ["DNS"]
+    upstream = {
+        "upstream_proxy": f"http://{hosts.corporate_proxy().authority}",
+        "upstream_resolves_names": True,
+    }
+    assert [*failed(gateway.configure(network=upstream))] == ["upstream proxy"]
+
+
 def test_doctor_follows_chromes_route_to_the_proxy(sealed):
     gateway = sealed.gateway
     assert findings(gateway, "--host", "site.test")["Chrome"]["status"] == "ok"

@@ -122,3 +122,23 @@ def test_where_there_is_no_settings_file_it_cannot_make_one(gateway):
     assert not made.exists()
     gateway.program(*make)
     assert made.exists()
+
+
+def test_a_linked_journal_and_a_socket_that_was_renamed_are_covered(sealed, namespace):
+    gateway, folder = sealed.gateway, sealed.gateway.folder
+    (folder / "disk").mkdir()
+    gateway.data.mkdir()
+    (gateway.data / "audit").symlink_to(folder / "disk")
+    probe = (
+        "import glob, socket; print(bool(glob.glob('disk/*.jsonl')),"
+        " not socket.socket(socket.AF_UNIX).connect_ex('control'))"
+    )
+    with namespace.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{folder}/passing")
+        listener.listen()
+        (folder / "passing").rename(folder / "control")
+        seen = [
+            gateway.run("run", *how, "--", sys.executable, "-c", probe).stdout
+            for how in (["--unconfined"], [])
+        ]
+    assert seen == ["True True\n", "False False\n"]
