@@ -63,7 +63,14 @@ class Core:
         self.counts, self.surroundings = Counts(), surroundings_of(settings, self.own)
         self.cache, self.health = PageCache(database, settings.cache), Health(database, self.counts)
         self.client, self.workers = GuardedClient(self.guard), Workers(settings.extract)
-        self.renderer = Renderer(settings, self.guard, self.own, self.workers, chrome_listener)
+        self.renderer = Renderer(
+            settings,
+            self.guard,
+            self.own,
+            network.operators_resolver,
+            self.workers,
+            chrome_listener,
+        )
         self.reader = self._new_reader(settings)
         self._changing = asyncio.Lock()
 

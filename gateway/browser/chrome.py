@@ -13,6 +13,8 @@ from gateway.browser import launch, remote
 from gateway.browser.errors import NoBrowser, RenderFailed
 from gateway.browser.tab import Tab
 from gateway.settings import Settings
+from policy.net.own import OwnEndpoints
+from policy.net.resolver import Resolver
 
 T = TypeVar("T")
 _START_SECONDS, _CLOSE_SECONDS = 30, 5
@@ -30,7 +32,10 @@ class _Run:
 
 
 class Chrome:
-    def __init__(self, settings: Settings, proxy_url: str) -> None:
+    def __init__(
+        self, settings: Settings, proxy_url: str, own: OwnEndpoints, resolver: Resolver
+    ) -> None:
+        self._own, self._resolver = own, resolver
         self._settings, self._proxy_url = settings, proxy_url
         self._run: _Run | None = None
         self._starting = asyncio.Lock()
@@ -105,9 +110,8 @@ class Chrome:
                         await launch.trust(ca_file, home)
                     run.browser = await launch.launch(playwright, executable, self._proxy_url, home)
                 else:
-                    run.browser = await remote.attach(
-                        playwright, settings.cdp_url or "", self._proxy_url
-                    )
+                    urls = await remote.locate(settings.cdp_url or "", self._own, self._resolver)
+                    run.browser = await remote.attach(playwright, urls, self._proxy_url)
             except Error as error:
                 raise NoBrowser("the browser failed as it was being checked") from error
             run.stack = stack.pop_all()

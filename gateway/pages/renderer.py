@@ -22,6 +22,7 @@ from policy.net.errors import Unreachable
 from policy.net.guard import Guard
 from policy.net.identity import Caller
 from policy.net.own import OwnEndpoints
+from policy.net.resolver import Resolver
 
 if TYPE_CHECKING:
     from gateway.browser.chrome import Chrome
@@ -41,10 +42,11 @@ class Renderer:
         settings: Settings,
         guard: Guard,
         own: OwnEndpoints,
+        operators_resolver: Resolver,
         workers: Workers,
         listener: socket.socket | None,
     ) -> None:
-        self._listener = listener
+        self._listener, self._resolver = listener, operators_resolver
         self._settings, self._guard, self._own, self._workers = settings, guard, own, workers
         concurrency = settings.browser.concurrency
         self._slots = FairSlots(concurrency, reserved=int(concurrency > 2))
@@ -91,7 +93,7 @@ class Renderer:
             from gateway.browser.chrome import Chrome  # Playwright is slow to import
 
             gate = Gate(self._settings.browser, self._guard, self._own, self._listener)
-            self._parts = gate, Chrome(self._settings, gate.url)
+            self._parts = gate, Chrome(self._settings, gate.url, self._own, self._resolver)
         return self._parts
 
     async def _render(

@@ -282,6 +282,23 @@ def test_a_remote_chrome_is_used_only_if_it_does_not_leak(sealed, namespace, mis
         assert body["results"][0]["text"] == SHOWN
 
 
+def test_a_remote_chrome_is_found_by_its_name_after_it_has_moved(sealed, namespace):
+    def listening():
+        with namespace.socket() as sock:
+            return sock.connect_ex(("127.0.0.1", 9222)) == 0
+
+    sealed.names.zone["chrome.corp.test"] = [PRIVATE]
+    gateway = sealed.gateway.allow(allow=["*"], allow_private=["127.0.0.1:9222"])
+    browser = {"cdp_url": "http://chrome:9222", "proxy_listen": ":8092", "proxy_url": PROXY_URL}
+    gateway.configure(browser=browser).start()
+    sealed.names.zone["chrome.corp.test"] = ["127.0.0.1"]
+    sealed.http.pages["/"] = app(SHOW)
+    with plain_chromium(sealed, *SAFE, "about:blank"):
+        eventually(listening)
+        assert [page["text"] for page in gateway.contents(SITE)["results"]] == [SHOWN]
+        assert gateway.wire().get("http://127.0.0.1:9222/json").outcome == (403, "own_endpoint")
+
+
 def test_a_rendered_copy_is_kept_by_fragment_and_judged_by_all_that_it_loaded(sealed):
     inside = sealed.site(PRIVATE, 80)
     inside.pages["/"] = reply(LAST.encode(), Access_Control_Allow_Origin="*")
