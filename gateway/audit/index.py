@@ -1,43 +1,29 @@
 """The journal's copy in the database, for queries.
 
 Any process may index any chain. A batch and its chain's cursor move in one transaction, and only
-from the place where the batch was read, so nothing is lost or doubled.
+from the place where the batch was read, so nothing is lost or doubled. Writers take turns, so rows
+become visible in the order of their ids, however many replicas there are.
 """
 
 import asyncio
-import re
-from functools import partial
+import contextlib
+from collections.abc import AsyncIterator, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
 
+from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, row_of, sound_rows
 from gateway.audit.segments import MAX_LINE_BYTES, Head, Segment, list_chains
+from gateway.audit.totals import add_to_totals, take_from_totals
+from gateway.store.bulk import insert_rows
 from gateway.store.database import Database, DatabaseError
-from gateway.store.schema import audit_chains, audit_records
+from gateway.store.schema import audit_chains, audit_records, audit_totals
 
 _BATCH_BYTES = 2 * MAX_LINE_BYTES
-_DELETE_ROWS = 10_000
-_INDEXED_FIELDS = ("time", "event", "request_id", "client", "org", "host", "verdict")
-# We write none, and PostgreSQL's text cannot hold one.
-_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
-
-
-def _insert_batch(*, postgres: bool) -> sa.Insert:
-    """The database takes the records apart, which costs Python nothing for each."""
-    batch = sa.bindparam("batch", type_=sa.Text)
-    if postgres:
-        lines = sa.func.json_array_elements(sa.cast(batch, sa.JSON))
-        line = lines.table_valued("value").c.value
-        field = partial(sa.func.json_extract_path_text, line)
-    else:
-        line = sa.func.json_each(batch).table_valued("value").c.value
-        field = partial(sa.func.json_extract, line)
-    fields = {name: field(name if postgres else f"$.{name}") for name in _INDEXED_FIELDS}
-    records = sa.select(*fields.values(), sa.cast(line, sa.Text))
-    return audit_records.insert().from_select(
-        [*fields, "record"], records.where(fields["time"].is_not(None))
-    )
+_STEP_ROWS = 5_000
+_TURN = sa.select(sa.func.pg_advisory_xact_lock(sa.cast(int.from_bytes(b"audit"), sa.BigInteger)))
 
 
 class Cursor(NamedTuple):
@@ -45,19 +31,25 @@ class Cursor(NamedTuple):
     position: int
 
 
+async def read_cursors(connection: AsyncConnection) -> dict[str, Cursor]:
+    rows = await connection.execute(audit_chains.select())
+    return {row.chain: Cursor(row.segment, row.position) for row in rows}
+
+
 class AuditIndex:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._folder = database, folder
-        self._insert_batch = _insert_batch(postgres=database.is_postgres)
 
     async def catch_up(self, only: str | None = None) -> None:
         """Index what the journal holds now, or `only` one chain of it."""
-        async with self._database.reading() as connection:
-            rows = await connection.execute(audit_chains.select())
-            cursors = {row.chain: Cursor(row.segment, row.position) for row in rows}
+        cursors = await self._cursors()
         for chain, unread in (await asyncio.to_thread(self._unread, cursors)).items():
-            if only in (None, chain):
-                await self._follow(unread, cursors.get(chain))
+            if only not in (None, chain):
+                continue
+            ahead, end = unread, _end_of(unread)
+            while ahead and not await self._follow(ahead, cursors.get(chain), end):
+                cursors = await self._cursors()  # another process was first; go on from there
+                ahead = (await asyncio.to_thread(self._unread, cursors)).get(chain, [])
 
     async def heads(self) -> list[tuple[str, Head]]:
         async with self._database.reading() as connection:
@@ -66,11 +58,13 @@ class AuditIndex:
 
     async def forget(self, horizon: str) -> None:
         old = sa.select(audit_records.c.id).where(audit_records.c.time < horizon)
-        delete = audit_records.delete().where(audit_records.c.id.in_(old.limit(_DELETE_ROWS)))
+        delete = audit_records.delete().where(audit_records.c.id.in_(old.limit(_STEP_ROWS)))
         while True:  # in small steps, so that a change of keys never waits long
-            async with self._database.writing() as connection:
-                if not (await connection.execute(delete)).rowcount:
+            async with self._turn() as connection:
+                removed = await connection.execute(delete.returning(*audit_records.c[COLUMNS]))
+                if not (rows := removed.tuples().all()):
                     break
+                await take_from_totals(connection, rows)
         present = await asyncio.to_thread(list_chains, self._folder)
         gone = [
             {"gone": chain}
@@ -83,6 +77,33 @@ class AuditIndex:
                     audit_chains.delete().where(audit_chains.c.chain == sa.bindparam("gone")), gone
                 )
 
+    async def rebuild(self) -> None:
+        """Index the journal afresh. Other replicas' rows are made again from their own text."""
+        here = await asyncio.to_thread(list_chains, self._folder)
+        async with self._turn() as connection:
+            shared = self._database.is_postgres
+            others = {*await read_cursors(connection)} - {*here} if shared else set()
+            last = await connection.scalar(sa.select(sa.func.max(audit_records.c.id))) or 0
+            await connection.execute(audit_totals.delete())
+            if others:
+                await _copy_rows(connection, others, last)
+            await connection.execute(audit_records.delete().where(audit_records.c.id <= last))
+            await connection.execute(
+                audit_chains.delete().where(audit_chains.c.chain.not_in(others))
+            )
+        await self.catch_up()
+
+    @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[AsyncConnection]:
+        async with self._database.writing() as connection:
+            if self._database.is_postgres:
+                await connection.execute(_TURN)
+            yield connection
+
+    async def _cursors(self) -> dict[str, Cursor]:
+        async with self._database.reading() as connection:
+            return await read_cursors(connection)
+
     def _unread(self, cursors: dict[str, Cursor]) -> dict[str, list[tuple[Segment, int]]]:
         """For each chain, the files that hold more, and their sizes."""
         unread: dict[str, list[tuple[Segment, int]]] = {}
@@ -94,55 +115,70 @@ class AuditIndex:
                     unread.setdefault(chain, []).append((segment, size))
         return unread
 
-    async def _follow(self, unread: list[tuple[Segment, int]], cursor: Cursor | None) -> None:
+    async def _follow(
+        self, unread: list[tuple[Segment, int]], cursor: Cursor | None, end: Cursor
+    ) -> bool:
+        """Returns False if the chain's cursor was not where it was thought to be."""
         for segment, size in unread:
             position = cursor.position if cursor and cursor.segment == segment.first_seq else 0
-            while position < size and (lines := _read_lines(segment.path, position)):
+            while position < size and (segment.first_seq, position) < end:
+                if not (lines := _read_lines(segment.path, position)):
+                    break
                 position += len(lines)
                 moved = Cursor(segment.first_seq, position)
-                cursor = await self._store(segment.chain, cursor, moved, lines)
-                if cursor != moved:  # another process was first; go on from where it is
-                    ahead = [each for each in unread if (each[0].first_seq, each[1]) > cursor]
-                    return await self._follow(ahead, cursor)
-        return None
+                if not await self._store(segment.chain, cursor, moved, lines):
+                    return False
+                cursor = moved
+        return True
 
-    async def _store(self, chain: str, old: Cursor | None, new: Cursor, lines: bytes) -> Cursor:
-        """Returns where the chain's cursor now stands."""
+    async def _store(self, chain: str, old: Cursor | None, new: Cursor, lines: bytes) -> bool:
         try:
-            return await self._store_whole(chain, old, new, lines)
-        except (UnicodeDecodeError, DatabaseError) as error:
+            rows = list(map(row_of, lines[:-1].decode().split("\n")))
+            return await self._store_rows(chain, old, new, rows)
+        except (*MALFORMED, DatabaseError):
             # Damage is for `verify` to report. It must not keep later records from the index.
-            sound = b"".join(line for line in lines.splitlines(True) if _is_sound(line))
-            if sound == lines:
-                raise error from None
-            return await self._store_whole(chain, old, new, sound)
+            if len(rows := sound_rows(lines.split(b"\n"))) == lines.count(b"\n"):
+                raise
+            return await self._store_rows(chain, old, new, rows)
 
-    async def _store_whole(
-        self, chain: str, old: Cursor | None, new: Cursor, lines: bytes
-    ) -> Cursor:
+    async def _store_rows(
+        self, chain: str, old: Cursor | None, new: Cursor, rows: Sequence[Row]
+    ) -> bool:
         columns = audit_chains.c
-        head = Head.of(lines[lines.rfind(b"\n", 0, -1) + 1 :])
-        batch = (b"[%b]" % lines[:-1].replace(b"\n", b",")).decode()
-        this_chain = columns.chain == chain
-        async with self._database.writing() as connection:
+        head = Head.of(rows[-1][-1].encode()) if rows else None
+        async with self._turn() as connection:
             if old is None:
                 old = Cursor(0, 0)
                 start = self._database.insert(audit_chains).values((chain, *old, 0, "", ""))
                 await connection.execute(start.on_conflict_do_nothing())
             moved = await connection.execute(
                 audit_chains.update()
-                .where(this_chain, columns.segment == old.segment, columns.position == old.position)
+                .where(columns.chain == chain)
+                .where(columns.segment == old.segment, columns.position == old.position)
                 .values(**new._asdict(), **(head._asdict() if head else {}))
             )
-            if not moved.rowcount:
-                place = sa.select(columns.segment, columns.position).where(this_chain)
-                return Cursor(*(await connection.execute(place)).one())
-            await connection.execute(self._insert_batch, {"batch": batch})
-        return new
+            if moved.rowcount:
+                await _add(connection, rows)
+            return bool(moved.rowcount)
 
 
-def _is_sound(line: bytes) -> bool:
-    return Head.of(line) is not None and not _NUL.search(line)
+async def _add(connection: AsyncConnection, rows: Sequence[Row]) -> None:
+    await insert_rows(connection, audit_records, COLUMNS, rows)
+    await add_to_totals(connection, rows)
+
+
+async def _copy_rows(connection: AsyncConnection, chains: Collection[str], last: int) -> None:
+    ids = audit_records.c.id
+    step = first = sa.select(audit_records.c["id", "record"]).where(ids <= last).order_by(ids)
+    while found := (await connection.execute(step.limit(_STEP_ROWS))).all():
+        lines = (row.record.encode() for row in found if chain_of(row.record) in chains)
+        await _add(connection, sound_rows(lines))
+        step = first.where(ids > found[-1].id)
+
+
+def _end_of(unread: list[tuple[Segment, int]]) -> Cursor:
+    segment, size = unread[-1]
+    return Cursor(segment.first_seq, size)
 
 
 def _size(path: Path) -> int:

@@ -1,12 +1,23 @@
 """Finding records in the index."""
 
+import contextlib
 from collections.abc import AsyncIterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import orjson
 import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
 
+from gateway.audit.rows import Record
+from gateway.audit.totals import MONTH
 from gateway.store.database import Database
-from gateway.store.schema import audit_records
+from gateway.store.schema import NOT_A_CONNECTION, NOT_ALLOWED, audit_records, audit_totals
+
+_EXACT = ("event", "request_id", "client", "org", "verdict", "via", "reason", "user")
+_MAX_NAMED_HOSTS = 5000
+_MAX_ID = 2**63 - 1
+
+Condition = sa.ColumnElement[bool]
 
 
 class Filters(NamedTuple):
@@ -18,7 +29,63 @@ class Filters(NamedTuple):
     hosts: tuple[str, ...] = ()
     """One that starts with a dot stands for the hosts below it."""
     since: str | None = None
+    """As `times.stamp` writes it. Records of this very time are in; those of `until` are not."""
     until: str | None = None
+    via: str | None = None
+    reason: str | None = None
+    user: str | None = None
+
+
+class Page(NamedTuple):
+    records: list[Record]
+    """Newest first."""
+    older: str | None
+    """The `before` of the next page, if there is one."""
+
+
+class News(NamedTuple):
+    records: list[Record]
+    """In the order in which they were indexed."""
+    cursor: int
+    """The `after` of the next call."""
+
+
+async def find_page(
+    database: Database, filters: Filters, limit: int = 100, before: str | None = None
+) -> Page:
+    """Raises `ValueError` if `before` is not some page's `older`."""
+    columns = audit_records.c
+    query = sa.select(columns.record, columns.time, columns.id)
+    if before is not None:
+        time, number = _place(before)
+        query = query.where(columns.time <= time, (columns.time < time) | (columns.id < number))
+    async with snapshot(database) as connection:
+        query = query.where(*await conditions_of(connection, filters))
+        rows = (await connection.execute(_newest(query, limit + 1))).all()
+    older = f"{rows[limit - 1].time}_{rows[limit - 1].id}" if len(rows) > limit else None
+    return Page([orjson.loads(row.record) for row in rows[:limit]], older)
+
+
+async def follow(
+    database: Database, filters: Filters, after: int | None = None, limit: int = 1000
+) -> News:
+    """What was indexed after the cursor. With none, no records, and the cursor for "now".
+
+    It skips nothing, since the index's writers take turns.
+    """
+    columns = audit_records.c
+    async with snapshot(database) as connection:
+        last = await connection.scalar(sa.select(sa.func.max(columns.id))) or 0
+        if after is None or after == last:
+            return News([], last)
+        if not 0 <= after < last:  # SQLite numbers from 1 again once the table has been empty
+            after = 0
+        # The inner limit keeps the planner to the new rows, and off the filters' indexes.
+        new = audit_records.select().where(columns.id > after).limit(_MAX_ID).subquery()
+        query = sa.select(new.c.record, new.c.id).where(*_conditions(new.c, filters))
+        rows = (await connection.execute(query.order_by(new.c.id).limit(limit))).all()
+    records = [orjson.loads(row.record) for row in rows]
+    return News(records, rows[-1].id if len(rows) == limit else last)
 
 
 async def find_records(
@@ -26,19 +93,53 @@ async def find_records(
 ) -> AsyncIterator[str]:
     """The newest records that match, oldest first, as JSON."""
     columns = audit_records.c
-    query = sa.select(columns.record, columns.time, columns.id).where(*_conditions(filters))
-    if limit is not None:
-        newest = query.order_by(columns.time.desc(), columns.id.desc()).limit(limit).subquery()
-        query = sa.select(newest)
-    order = query.selected_columns.time, query.selected_columns.id
-    async with database.reading() as connection:
+    async with snapshot(database) as connection:
+        query = sa.select(columns.record, columns.time, columns.id)
+        query = query.where(*await conditions_of(connection, filters))
+        if limit is not None:
+            query = sa.select(_newest(query, limit).subquery())
+        order = query.selected_columns.time, query.selected_columns.id
         rows = await connection.stream(query.order_by(*order))
         async for batch in rows.partitions(1000):
             for row in batch:
-                yield row.record
+                yield row[0]
 
 
-def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> sa.ColumnElement[bool]:
+@contextlib.asynccontextmanager
+async def snapshot(database: Database) -> AsyncIterator[AsyncConnection]:
+    """A connection whose queries all see the index as it was at one moment."""
+    async with database.reading() as connection:
+        if database.is_postgres:
+            await connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            # A rare value and a common one need different plans.
+            await connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+            await connection.exec_driver_sql("SET LOCAL jit = off")
+        else:
+            await connection.exec_driver_sql("BEGIN")
+        yield connection
+
+
+async def conditions_of(connection: AsyncConnection, filters: Filters) -> list[Condition]:
+    """On `audit_records`, put so that its indexes serve."""
+    conditions = []
+    if any(host.startswith(".") for host in filters.hosts):
+        # No index finds the end of a name, but the totals list each host only a few times.
+        totals = audit_totals.c
+        known = sa.select(totals.name).where(totals.facet == "host", totals.grain == MONTH)
+        known = known.where(is_among_hosts(totals.name, filters.hosts)).distinct()
+        hosts = (await connection.scalars(known.limit(_MAX_NAMED_HOSTS))).all()
+        if len(hosts) < _MAX_NAMED_HOSTS:
+            conditions.append(audit_records.c.host.in_(hosts) if hosts else sa.false())
+            filters = filters._replace(hosts=())
+    # SQLite uses a partial index only if the query repeats its condition.
+    if filters.verdict in ("deny", "would_deny") or filters.reason not in (None, "allowed"):
+        conditions.append(sa.literal_column(f"({NOT_ALLOWED})"))
+    if filters.event not in (None, "decision", "close"):
+        conditions.append(sa.literal_column(f"({NOT_A_CONNECTION})"))
+    return conditions + _conditions(audit_records.c, filters)
+
+
+def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> Condition:
     return sa.or_(
         *(
             column.endswith(host, autoescape=True) if host.startswith(".") else column == host
@@ -47,16 +148,30 @@ def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> sa.
     )
 
 
-def _conditions(filters: Filters) -> list[sa.ColumnElement[bool]]:
-    columns = audit_records.c
-    exact = {
-        name: getattr(filters, name) for name in ("event", "request_id", "client", "org", "verdict")
-    }
-    conditions = [columns[name] == value for name, value in exact.items() if value is not None]
+def _conditions(columns: sa.ColumnCollection[str, Any], filters: Filters) -> list[Condition]:
+    exact = {name: getattr(filters, name) for name in _EXACT}
+    # A request has few records, which SQLite cannot know: keep it off the other indexes.
+    rivals = ("client", "verdict", "event") if filters.request_id else ()
+    conditions = [
+        (columns[name] + "" if name in rivals else columns[name]) == value
+        for name, value in exact.items()
+        if value is not None
+    ]
     if filters.hosts:
-        conditions.append(is_among_hosts(columns.host, filters.hosts))
+        conditions.append(is_among_hosts(columns["host"], filters.hosts))
     if filters.since:
-        conditions.append(columns.time >= filters.since)
+        conditions.append(columns["time"] >= filters.since)
     if filters.until:
-        conditions.append(columns.time < filters.until)
+        conditions.append(columns["time"] < filters.until)
     return conditions
+
+
+def _newest(query: sa.Select[Any], limit: int) -> sa.Select[Any]:
+    return query.order_by(audit_records.c.time.desc(), audit_records.c.id.desc()).limit(limit)
+
+
+def _place(cursor: str) -> tuple[str, int]:
+    time, _, digits = cursor.rpartition("_")
+    if not (time and time.isprintable() and digits.isdecimal() and len(digits) < 19):
+        raise ValueError("that is not the cursor of a page")
+    return time, int(digits)

@@ -71,6 +71,8 @@ class AuditRecorder:
             "duration_ms": round((time.monotonic() - passage.started) * 1000),
             "error": failure,
         }
+        if caller.hop:
+            record["hop"] = caller.hop
         self._shares.used[identity.name] += self._journal.append(record)
 
     def turned_away(self, via: str, reason: Reason, request_id: str, peer: str) -> None:
@@ -128,6 +130,8 @@ class AuditRecorder:
             "rule": decision.rule,
             "policy": caller.identity.policy.label,
         }
+        if caller.hop:
+            record["hop"] = caller.hop
         if decision.unpinned:
             record["unpinned"] = True
         return record

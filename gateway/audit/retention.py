@@ -1,6 +1,5 @@
 """Removes old files from the front of each chain, and registers where the chain now starts."""
 
-import fcntl
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +8,7 @@ import structlog
 
 from gateway.audit.registry import Contents, Entry, Registry
 from gateway.audit.seal import Sealer
-from gateway.audit.segments import Head, Segment, last_line, list_chains
+from gateway.audit.segments import Head, Segment, is_open, last_line, list_chains
 from gateway.audit.verify import ChainBroken, Walk
 from gateway.files import locked
 from gateway.times import stamp
@@ -59,7 +58,7 @@ def _expire(
     walk, old = Walk(sealer, entry, {}), []
     for segment in segments:
         if segment.first_seq >= entry.first_seq:
-            if not _is_old(segment, horizon) or (segment is segments[-1] and _is_open(segment)):
+            if not _is_old(segment, horizon) or (segment is segments[-1] and is_open(segment)):
                 break
             walk.over(segment)
         old.append(segment)
@@ -75,11 +74,3 @@ def _is_old(segment: Segment, horizon: str) -> bool:
     if head := Head.of(last_line(segment.path)[0]):
         return head.time < horizon
     return stamp(datetime.fromtimestamp(segment.path.stat().st_mtime, UTC)) < horizon
-
-
-def _is_open(segment: Segment) -> bool:
-    try:
-        with locked(segment.path, fcntl.LOCK_SH | fcntl.LOCK_NB):
-            return False
-    except BlockingIOError:
-        return True

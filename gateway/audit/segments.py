@@ -1,11 +1,14 @@
 """The journal on disk: `<chain>-<first seq>.jsonl`, one file for each stretch of a chain."""
 
+import fcntl
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 import orjson
+
+from gateway.files import locked
 
 MAX_LINE_BYTES = 1 << 20
 _NAME = re.compile(r"([0-9A-Za-z-]+)-(\d{12})\.jsonl")
@@ -49,6 +52,15 @@ def list_chains(folder: Path) -> dict[str, list[Segment]]:
         if parts := _NAME.fullmatch(name):
             chains.setdefault(parts[1], []).append(Segment(parts[1], int(parts[2]), folder / name))
     return chains
+
+
+def is_open(segment: Segment) -> bool:
+    """Whether a process is still writing it."""
+    try:
+        with locked(segment.path, fcntl.LOCK_SH | fcntl.LOCK_NB):
+            return False
+    except BlockingIOError:
+        return True
 
 
 def last_line(path: Path) -> tuple[bytes, int]:

@@ -12,9 +12,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only in a column of exactly this type.
@@ -54,6 +55,19 @@ audit_chains = Table(
     Column("mac", Text, nullable=False),
 )
 
+# The proxy's usual records are in neither of these, so their indexes cost it nothing.
+NOT_ALLOWED = "verdict > 'allow'"
+NOT_A_CONNECTION = "event <> 'decision' AND event <> 'close'"
+
+
+def _partial(name: str, condition: str) -> Index:
+    where = text(condition)
+    return Index(
+        f"ix_audit_records_{name}", name, "time", sqlite_where=where, postgresql_where=where
+    )
+
+
+# `record` is the journal's line. The rest is taken from it, with "" or 0 for what it lacks.
 audit_records = Table(
     "audit_records",
     metadata,
@@ -66,6 +80,26 @@ audit_records = Table(
     Column("host", Text),
     Column("verdict", Text),
     Column("record", Text, nullable=False),
+    *(Column(name, Text) for name in ("reason", "via", "user")),
+    *(Column(name, BigInteger) for name in ("count", "bytes_out", "bytes_in", "cost")),
+    Index("ix_audit_records_client", "client", "time"),
+    Index("ix_audit_records_host", "host", "time"),
+    _partial("verdict", NOT_ALLOWED),
+    _partial("event", NOT_A_CONNECTION),
+)
+
+# Sums of `audit_records`: see `audit.totals`. A period is the first `grain` characters of a time.
+audit_totals = Table(
+    "audit_totals",
+    metadata,
+    Column("facet", Text, primary_key=True),
+    Column("grain", BigInteger, primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("period", "client", "org", "name")),
+    *(
+        Column(name, BigInteger, nullable=False)
+        for name in ("allowed", "refused", "would_deny", "bytes_out", "bytes_in", "cost")
+    ),
+    sqlite_with_rowid=False,
 )
 
 # The page cache. `key` is a hash of `org` and `url`, since PostgreSQL cannot index a long URL.

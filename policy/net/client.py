@@ -1,6 +1,7 @@
 """The guarded HTTP client: every hop is judged and recorded, under one deadline."""
 
 import asyncio
+import itertools
 import string
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
@@ -69,6 +70,7 @@ class GuardedClient:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
+        self._fetches = itertools.count(1)
         self._connector = PinnedConnector()
         self._session = aiohttp.ClientSession(
             connector=self._connector,
@@ -106,6 +108,8 @@ class GuardedClient:
 
         Raises `Refused` or `Unreachable`. Any HTTP status is a response, not an error.
         """
+        number = next(self._fetches)
+        caller = caller._replace(hop=f"{number}.1")
         target = self._guard.parse(url, caller)
         clock = asyncio.get_running_loop().time
         timeout = clock() + bounds.timeout_seconds
@@ -137,6 +141,7 @@ class GuardedClient:
             location = quote(
                 response.headers["Location"], string.punctuation, errors="surrogateescape"
             )
+            caller = caller._replace(hop=f"{number}.{len(hops) + 1}")
             previous, target = target, self._guard.parse(location, caller, target)
             if target.origin != previous.origin:
                 carried = CIMultiDict(

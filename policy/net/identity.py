@@ -39,6 +39,8 @@ class Caller(NamedTuple):
     user: str | None = None
     """The caller's own claim about whom it acts for."""
     errand: Errand | None = None
+    hop: str | None = None
+    """`FETCH.HOP`, two numbers that tell the hops of simultaneous fetches apart."""
 
 
 def new_request_id() -> str:
