@@ -70,7 +70,7 @@ def is_clients_own(record: Record) -> bool:
     """Whether the client's policy judged it, and not the grant of an operator's endpoint."""
     if record.get("via") == "provider":
         name = policy_name(record)
-        return bool(name) and not name.startswith("providers.")
+        return bool(name) and not name.startswith("provider:")
     return record.get("via") in ("proxy", "fetch", "browser", "cache")
 
 

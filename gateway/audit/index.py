@@ -62,7 +62,7 @@ class AuditIndex:
         while True:  # in small steps, so that a change of keys never waits long
             async with self._turn() as connection:
                 removed = await connection.execute(delete.returning(*audit_records.c[COLUMNS]))
-                if not (rows := removed.tuples().all()):
+                if not (rows := [*map(tuple, removed)]):
                     break
                 await take_from_totals(connection, rows)
         present = await asyncio.to_thread(list_chains, self._folder)

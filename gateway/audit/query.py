@@ -66,6 +66,14 @@ async def find_page(
     return Page([orjson.loads(row.record) for row in rows[:limit]], older)
 
 
+async def latest(database: Database, filters: Filters, limit: int) -> News:
+    """The newest records, and the cursor that follows on from them with no gap or overlap."""
+    async with snapshot(database) as connection:
+        query = sa.select(audit_records.c.record).where(*await conditions_of(connection, filters))
+        lines = (await connection.scalars(_newest(query, limit))).all()
+        return News([*map(orjson.loads, reversed(lines))], await _last_id(connection))
+
+
 async def follow(
     database: Database, filters: Filters, after: int | None = None, limit: int = 1000
 ) -> News:
@@ -75,7 +83,7 @@ async def follow(
     """
     columns = audit_records.c
     async with snapshot(database) as connection:
-        last = await connection.scalar(sa.select(sa.func.max(columns.id))) or 0
+        last = await _last_id(connection)
         if after is None or after == last:
             return News([], last)
         if not 0 <= after < last:  # SQLite numbers from 1 again once the table has been empty
@@ -164,6 +172,10 @@ def _conditions(columns: sa.ColumnCollection[str, Any], filters: Filters) -> lis
     if filters.until:
         conditions.append(columns["time"] < filters.until)
     return conditions
+
+
+async def _last_id(connection: AsyncConnection) -> int:
+    return await connection.scalar(sa.select(sa.func.max(audit_records.c.id))) or 0
 
 
 def _newest(query: sa.Select[Any], limit: int) -> sa.Select[Any]:

@@ -57,7 +57,9 @@ class Registry:
 
     @contextlib.contextmanager
     def held(self, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-        with locked(self._lock, mode):
+        # With no lock file there is no writer: it is a copy, and a reader must not add to it.
+        unused = mode == fcntl.LOCK_SH and not self._lock.exists()
+        with contextlib.nullcontext() if unused else locked(self._lock, mode):
             yield
 
     def check_key(self) -> None:

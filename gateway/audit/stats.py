@@ -73,9 +73,8 @@ async def overview(database: Database, filters: Filters, top: int = 10) -> Overv
         end = min(filters.until or _NEVER, stamp())
         start = filters.since or first or end
         span = datetime.fromisoformat(end) - datetime.fromisoformat(start)
-        bucket, grain, _ = next(
-            each for each in _BUCKETS if span <= each[2] + timedelta(minutes=1) * (each[1] > MONTH)
-        )
+        # A minute's grace, since "the last two hours" began a moment before we got here.
+        bucket, grain, _ = next(each for each in _BUCKETS if span - _LONGEST[MINUTE] <= each[2])
         by_time = await _source(connection, filters, "reason", [g for g in GRAINS if g >= grain])
         period = sa.func.substr(by_time.c.period, sa.text("1"), sa.text(str(grain)))
         periods = await _tallies(connection, by_time, period)

@@ -29,11 +29,11 @@ Sums = dict[tuple[str, ...], list[int]]
 
 
 async def add_to_totals(connection: AsyncConnection, rows: Iterable[Row]) -> None:
-    await insert_rows(connection, audit_totals, KEY + SUMS, _totals_of(rows), _ON_CONFLICT)
+    await insert_rows(connection, audit_totals, KEY + SUMS, totals_of(rows), _ON_CONFLICT)
 
 
 async def take_from_totals(connection: AsyncConnection, rows: Sequence[Row]) -> None:
-    taken = [(*each[:6], *(-amount for amount in each[6:])) for each in _totals_of(rows)]
+    taken = [(*each[:6], *(-amount for amount in each[6:])) for each in totals_of(rows)]
     await insert_rows(connection, audit_totals, KEY + SUMS, taken, _ON_CONFLICT)
     columns = audit_totals.c
     await connection.execute(
@@ -46,7 +46,7 @@ async def take_from_totals(connection: AsyncConnection, rows: Sequence[Row]) -> 
     )
 
 
-def _totals_of(rows: Iterable[Row]) -> list[Row]:
+def totals_of(rows: Iterable[Row]) -> list[Row]:
     totals = []
     for facet, sums in zip(FACETS, _by_the_hour(rows), strict=True):
         for grain in reversed(GRAINS):

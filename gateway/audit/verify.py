@@ -1,7 +1,7 @@
 """Checks the journal against its own hashes, its register and any outside witnesses."""
 
 import fcntl
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,7 +11,13 @@ from gateway.audit.seal import Sealer, mac_in
 from gateway.audit.segments import MAX_LINE_BYTES, Head, Segment, list_chains
 from gateway.files import locked
 
-Fault = Literal["edited", "removed", "reordered", "inserted", "cut_off", "missing", "unregistered"]
+Fault = Literal[
+    "edited", "removed", "reordered", "inserted", "cut_off", "missing", "unregistered", "index"
+]
+Advance = Callable[[int], object]
+"""Is told how many more records have been checked."""
+
+_RECORDS_A_STEP = 10_000
 
 
 class Problem(NamedTuple):
@@ -36,7 +42,12 @@ class ChainBroken(Exception):
         self.problem = problem
 
 
-def verify(folder: Path, sealer: Sealer, witnessed: Iterable[tuple[str, Head]] = ()) -> Report:
+def verify(
+    folder: Path,
+    sealer: Sealer,
+    witnessed: Iterable[tuple[str, Head]] = (),
+    advance: Advance = lambda _: None,
+) -> Report:
     """`witnessed` are records that are known, from elsewhere, to have been written."""
     registry = Registry(folder, sealer)
     with locked(folder, fcntl.LOCK_SH):  # holds retention off
@@ -70,7 +81,7 @@ def verify(folder: Path, sealer: Sealer, witnessed: Iterable[tuple[str, Head]] =
             if chain not in chains or chain not in entries:
                 problems.append(Problem("missing", f"the whole of chain {chain} is missing", chain))
                 continue
-            walk = Walk(sealer, entries[chain], expected.get(chain, {}))
+            walk = Walk(sealer, entries[chain], expected.get(chain, {}), advance)
             try:
                 walk.through(chains[chain], horizon)
             except ChainBroken as broken:
@@ -86,7 +97,14 @@ def _holds_records(segments: Sequence[Segment]) -> bool:
 class Walk:
     """Follows one chain from its registered start."""
 
-    def __init__(self, sealer: Sealer, entry: Entry, expected: Mapping[int, Head]) -> None:
+    def __init__(
+        self,
+        sealer: Sealer,
+        entry: Entry,
+        expected: Mapping[int, Head],
+        advance: Advance = lambda _: None,
+    ) -> None:
+        self._advance = advance
         self._sealer, self._entry, self._expected = sealer, entry, expected
         self.seq, self.mac = entry.first_seq, entry.previous_mac.encode()
 
@@ -94,7 +112,7 @@ class Walk:
         # Retention registers the new start first, so a crash can leave older files behind.
         kept = [segment for segment in segments if segment.first_seq >= self._entry.first_seq]
         for leftover in segments[: len(segments) - len(kept)]:
-            if any((head := Head.of(line)) and head.time >= horizon for line in _lines(leftover)):
+            if any((head := Head.of(line)) and head.time >= horizon for line in lines_of(leftover)):
                 raise ChainBroken(
                     self._problem("inserted", "has a stray file before it", leftover, 1)
                 )
@@ -107,18 +125,20 @@ class Walk:
 
     def over(self, segment: Segment, later: Sequence[Segment] = ()) -> None:
         follows, expected = self._sealer.follows, self._expected
-        lines = _lines(segment)
+        lines = lines_of(segment)
         for number, line in enumerate(lines, 1):
             if not follows(self.mac, line):
                 torn = not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES
                 if torn and not later and self._entry.last is None:
                     return  # a write that a crash cut short, or one under way
-                rest = (line for each in (lines, *map(_lines, later)) for line in each)
+                rest = (line for each in (lines, *map(lines_of, later)) for line in each)
                 raise ChainBroken(self._diagnose(segment, number, line, rest))
             self.mac = mac_in(line)
             if self.seq in expected and expected[self.seq].mac.encode() != self.mac:
                 raise ChainBroken(self._problem("edited", "was replaced", segment, number))
             self.seq += 1
+            if not self.seq % _RECORDS_A_STEP:
+                self._advance(_RECORDS_A_STEP)
 
     def _diagnose(
         self, segment: Segment, number: int, line: bytes, rest: Iterator[bytes]
@@ -139,6 +159,6 @@ class Walk:
         return Problem(fault, message, chain, self.seq, file, line)
 
 
-def _lines(segment: Segment) -> Iterator[bytes]:
+def lines_of(segment: Segment) -> Iterator[bytes]:
     with segment.path.open("rb") as file:
         yield from iter(partial(file.readline, MAX_LINE_BYTES), b"")

@@ -19,6 +19,7 @@ from gateway.cli import (
     init,
     keys,
     mcp,
+    policy,
     providers,
     run,
     search,
@@ -72,6 +73,7 @@ app.command()(crawl.crawl)
 app.command(context_settings=run.CONTEXT)(run.run)
 app.add_typer(keys.app, name="keys")
 app.add_typer(audit.app, name="audit")
+app.add_typer(policy.app, name="policy")
 app.add_typer(wallet.app, name="wallet")
 app.add_typer(cache.app, name="cache")
 app.command()(mcp.mcp)

@@ -1,27 +1,57 @@
-"""`egressgate audit`: read the log, and prove it whole."""
+"""`egressgate audit`: read the log."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from gateway.cli import audit_proof
 from gateway.cli.common import AsJson, Config, run, say, say_json, say_table, warn
-from gateway.cli.filters import Host, Named, When, parse_hosts, parse_time
-from gateway.errors import Failure
+from gateway.cli.filters import (
+    Code,
+    EventChoice,
+    Host,
+    JournalCopy,
+    Named,
+    RequestId,
+    VerdictChoice,
+    ViaChoice,
+    When,
+    parse_filters,
+)
+from gateway.errors import Failure, SettingsError
 
 if TYPE_CHECKING:
-    from gateway.audit.segments import Head
-    from gateway.settings import Settings
+    from gateway.audit.query import Filters
+    from gateway.audit.source import Source
 
 app = typer.Typer(no_args_is_help=True, help="Read and verify the audit log.")
 
-_TABLE_ROWS = 100
-_HEADINGS = ("TIME", "CLIENT", "VIA", "WHAT", "WHERE", "DETAIL", "REQUEST")
+T = TypeVar("T")
+Format = StrEnum("Format", "jsonl csv")
 
-VerdictChoice = StrEnum("VerdictChoice", "allow deny would_deny")
-EventChoice = StrEnum("EventChoice", "decision close request auth admin")
+_TABLE_ROWS = 100
+_POLL_SECONDS = 0.3
+
+
+def wants_json(as_json: bool) -> bool:
+    return as_json or not sys.stdout.isatty()
+
+
+def with_log(config: Path | None, copy: Path | None, job: Callable[["Source"], Awaitable[T]]) -> T:
+    from gateway.audit.source import open_source
+    from gateway.settings import load_settings
+
+    server = load_settings(config).server
+
+    async def opened() -> T:
+        async with open_source(server, copy) as source:
+            return await job(source)
+
+    return run(opened())
 
 
 @app.command("list")
@@ -30,145 +60,202 @@ def list_records(
     org: Named = None,
     verdict: VerdictChoice | None = None,
     event: EventChoice | None = None,
+    via: ViaChoice | None = None,
+    reason: Code = None,
+    user: Named = None,
     host: Host = None,
-    request: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    request: RequestId = None,
     since: When = None,
     until: When = None,
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=2**62, metavar="N", help="The newest N. A table shows 100."),
     ] = None,
+    journal: JournalCopy = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """List records, oldest first."""
-    import json
+    """List records, oldest first. The table says what would allow each refusal."""
+    from gateway.audit.query import find_page
+    from gateway.cli.audit_views import HEADINGS, row
 
-    from gateway.audit.index import AuditIndex
-    from gateway.audit.query import Filters, find_records
-    from gateway.audit.redact import printable
-    from gateway.audit.segments import audit_folder
-    from gateway.settings import load_settings
-    from gateway.store.database import open_database
-
-    server = load_settings(config).server
-    filters = Filters(
-        event,
-        request and printable(request.strip().lower()),
-        client and printable(client),
-        org and printable(org),
-        verdict,
-        parse_hosts(host),
-        parse_time("--since", since),
-        parse_time("--until", until),
+    filters = parse_filters(
+        client,
+        org,
+        host,
+        since,
+        until,
+        verdict=verdict,
+        event=event,
+        via=via,
+        reason=reason,
+        user=user,
+        request=request,
     )
-
-    async def job() -> None:
-        async with open_database(server) as database:
-            await AuditIndex(database, audit_folder(server.data_dir)).catch_up()
-            if as_json:
-                async for record in find_records(database, filters, limit):
-                    say(record if record.isascii() else json.dumps(json.loads(record)))
-                return
-            records = [each async for each in find_records(database, filters, limit or _TABLE_ROWS)]
-        say_table(_HEADINGS, (_row(json.loads(record)) for record in records))
-        if not limit and len(records) == _TABLE_ROWS:
-            warn(f"these are the newest {_TABLE_ROWS}; --limit shows more")
-
-    run(job())
+    if as_json:
+        return with_log(config, journal, lambda log: _say_lines(log, filters, limit))
+    page = with_log(
+        config, journal, lambda log: find_page(log.database, filters, limit or _TABLE_ROWS)
+    )
+    say_table(HEADINGS, map(row, reversed(page.records)))
+    if page.older and not limit:
+        warn(f"these are the newest {_TABLE_ROWS}; --limit shows more")
 
 
 @app.command()
-def verify(
-    checkpoint: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="From `audit checkpoint`, or a saved process log."),
-    ] = None,
+def tail(
+    client: Named = None,
+    org: Named = None,
+    verdict: VerdictChoice | None = None,
+    event: EventChoice | None = None,
+    via: ViaChoice | None = None,
+    reason: Code = None,
+    user: Named = None,
+    host: Host = None,
+    lines: Annotated[
+        int, typer.Option("--lines", "-n", min=0, max=10**6, metavar="N", help="Start N back.")
+    ] = 10,
+    journal: JournalCopy = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Check that no record was edited, removed or reordered. Exits 1 if one was."""
-    from gateway.audit.checkpoint import read_checkpoints
-    from gateway.audit.key import load_sealer
-    from gateway.audit.verify import verify
-    from gateway.settings import load_settings
+    """Print records as they are written, by any replica, until interrupted."""
+    import asyncio
 
-    settings = load_settings(config)
-    folder, sealer = _journal_folder(settings), load_sealer(settings.audit)
-    witnessed = run(_indexed_heads(settings))
-    for path in checkpoint or ():
-        witnessed += read_checkpoints(path, sealer)
-    chains, records, problems = verify(folder, sealer, witnessed)
-    if as_json:
-        found = [problem._asdict() for problem in problems]
-        say_json({"ok": not problems, "chains": chains, "records": records, "problems": found})
-    elif problems:
-        say("\n".join(f"FAILED: {problem.message}" for problem in problems))
-    else:
-        say(f"OK: {records} records in {chains} {'chain' if chains == 1 else 'chains'}.")
-    raise typer.Exit(int(bool(problems)))
+    from gateway.audit.query import follow, latest
+    from gateway.cli.audit_views import HEADINGS, row, say_tail_row
+    from gateway.store.database import DatabaseError
+
+    filters = parse_filters(
+        client, org, host, verdict=verdict, event=event, via=via, reason=reason, user=user
+    )
+    as_json = wants_json(as_json)
+
+    async def job(log: "Source") -> None:
+        (records, cursor), failing = await latest(log.database, filters, lines), False
+        if not as_json:
+            say_tail_row(HEADINGS)
+        while True:
+            for record in records:
+                say_json(record) if as_json else say_tail_row(row(record))
+            sys.stdout.flush()
+            try:
+                if not records:
+                    await asyncio.sleep(_POLL_SECONDS)
+                    await log.index.catch_up()
+                (records, cursor), failing = await follow(log.database, filters, cursor), False
+            except DatabaseError as error:
+                if not failing:
+                    warn(f"{error}; still trying")
+                records, failing = [], True
+
+    with_log(config, journal, job)
 
 
 @app.command()
-def checkpoint(as_json: AsJson = False, config: Config = None) -> None:
-    """Print a signed note of where the log stands, as one line of JSON.
+def show(
+    request_id: Annotated[str, typer.Argument(metavar="REQUEST_ID")],
+    journal: JournalCopy = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Show all that one request caused, as a tree, and what would allow each refusal."""
+    from gateway.audit.tree import request_tree
+    from gateway.cli.audit_views import node_as_json, say_tree
 
-    Keep it on another machine. `audit verify --checkpoint` then notices a tail that was cut off.
-    """
-    from gateway.audit.checkpoint import heads_on_disk, make_checkpoint
-    from gateway.audit.key import load_sealer
-    from gateway.audit.registry import Registry
-    from gateway.settings import load_settings
-
-    settings = load_settings(config)
-    folder, sealer = _journal_folder(settings), load_sealer(settings.audit)
-    Registry(folder, sealer).check_key()
-    say_json(make_checkpoint(sealer, heads_on_disk(folder)))
-
-
-def _journal_folder(settings: "Settings") -> Path:
-    from gateway.audit.segments import audit_folder
-
-    folder = audit_folder(settings.server.data_dir)
-    if not folder.is_dir():
-        raise Failure(f"there is no audit journal at {folder}")
-    return folder
+    if not (wanted := parse_filters(request=request_id).request_id):
+        raise SettingsError("REQUEST_ID: it is empty")
+    if not (roots := with_log(config, journal, lambda log: request_tree(log.database, wanted))):
+        raise Failure(f"no record has the request id {wanted}")
+    if wants_json(as_json):
+        for root in roots:
+            say_json(node_as_json(root))
+    else:
+        say_tree(roots)
 
 
-async def _indexed_heads(settings: "Settings") -> list[tuple[str, "Head"]]:
-    """The index is a second witness to how long each chain was."""
-    from gateway.audit.index import AuditIndex
-    from gateway.audit.segments import list_chains
-    from gateway.store.database import database_path, open_database
+@app.command()
+def stats(
+    client: Named = None,
+    org: Named = None,
+    via: ViaChoice | None = None,
+    host: Host = None,
+    since: When = None,
+    until: When = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="The length of each list.")] = 10,
+    journal: JournalCopy = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Sum up verdicts, bytes and spend: over time, and by client, host and reason."""
+    from gateway.audit.stats import overview
+    from gateway.cli.audit_views import overview_as_json, say_overview
 
-    server, folder = settings.server, _journal_folder(settings)
-    if not (server.database_url or database_path(server.data_dir).exists()):
-        return []
-    async with open_database(server) as database:
-        heads = await AuditIndex(database, folder).heads()
-    if not server.database_url:
-        return heads
-    here = list_chains(folder)
-    if others := sum(chain not in here for chain, _ in heads):
-        warn(f"the index has {others} more chains, from other data folders; verify each of those")
-    return [(chain, head) for chain, head in heads if chain in here]
+    filters = parse_filters(client, org, host, since, until, via=via)
+    found = with_log(config, journal, lambda log: overview(log.database, filters, top))
+    if wants_json(as_json):
+        say_json(overview_as_json(found))
+    else:
+        say_overview(found)
 
 
-def _row(record: Mapping[str, Any]) -> tuple[object, ...]:
-    get = record.get
-    host = f"[{get('host')}]" if ":" in str(get("host")) else get("host")
-    where = get("url") or (host and f"{host}:{get('port')}") or get("route") or get("peer")
-    detail = get("reason") or get("status")
-    match get("event"):
-        case "close":
-            moved = f"{get('bytes_out')} B out, {get('bytes_in')} B in, {get('duration_ms')} ms"
-            detail = f"{moved}, {get('error')}" if get("error") else moved
-        case "admin":
-            where, detail = get("name"), get("action")
-        case "decision" if get("verdict") == "allow":
-            detail = f"rule {get('rule')}" + (", unpinned" if get("unpinned") else "")
-    if get("count"):
-        detail = f"{detail}, {get('count')} more times"
-    what = get("verdict") or get("event")
-    where = where if len(str(where)) <= 60 else f"{str(where)[:57]}..."
-    return get("time"), get("client"), get("via"), what, where, detail, get("request_id")
+@app.command()
+def export(
+    client: Named = None,
+    org: Named = None,
+    verdict: VerdictChoice | None = None,
+    event: EventChoice | None = None,
+    via: ViaChoice | None = None,
+    reason: Code = None,
+    user: Named = None,
+    host: Host = None,
+    request: RequestId = None,
+    since: When = None,
+    until: When = None,
+    form: Annotated[Format, typer.Option("--format")] = Format.jsonl,
+    journal: JournalCopy = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Print every matching record, oldest first, as JSON Lines or as CSV with no formulas."""
+    if as_json and form is Format.csv:
+        raise SettingsError("--json: it cannot go with --format csv")
+    filters = parse_filters(
+        client,
+        org,
+        host,
+        since,
+        until,
+        verdict=verdict,
+        event=event,
+        via=via,
+        reason=reason,
+        user=user,
+        request=request,
+    )
+    write = _say_csv if form is Format.csv else _say_lines
+    with_log(config, journal, lambda log: write(log, filters))
+
+
+async def _say_lines(log: "Source", filters: "Filters", limit: int | None = None) -> None:
+    from gateway.audit.export import as_json_line
+    from gateway.audit.query import find_records
+
+    async for line in find_records(log.database, filters, limit):
+        sys.stdout.write(f"{as_json_line(line)}\n")
+
+
+async def _say_csv(log: "Source", filters: "Filters") -> None:
+    import orjson
+
+    from gateway.audit.export import as_csv_line, csv_heading
+    from gateway.audit.query import find_records
+
+    say(csv_heading())
+    async for line in find_records(log.database, filters):
+        say(as_csv_line(orjson.loads(line)))
+
+
+app.command()(audit_proof.verify)
+app.command()(audit_proof.reindex)
+app.command()(audit_proof.checkpoint)

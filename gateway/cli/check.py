@@ -1,6 +1,6 @@
 """`egressgate check`: explain verdicts, and connect to nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,7 +25,7 @@ def check(
     """
     from gateway.settings import load_settings
 
-    policy, refused = _policy(load_settings(config), client), False
+    policy, refused = client_policies(load_settings(config))(client), False
     for url in _each(urls):
         decision = policy.check(url)
         refused |= not decision.passes
@@ -36,10 +36,13 @@ def check(
     raise typer.Exit(int(refused))
 
 
-def _policy(settings: "Settings", client: str | None) -> "Policy":
+def client_policies(settings: "Settings") -> Callable[[str | None], "Policy"]:
+    """Finds a client's policy. It opens the database only for one that is not in the settings."""
     import contextlib
+    import functools
 
     from gateway.accounts.roster import Roster
+    from gateway.cli.keys import active_grants
     from gateway.errors import SettingsError
     from gateway.settings.database import database_endpoints
     from gateway.settings.policies import build_policies, own_listeners, upstream_url
@@ -52,11 +55,14 @@ def _policy(settings: "Settings", client: str | None) -> "Policy":
         for endpoint in database_endpoints(settings.server):
             own.add(endpoint)
     roster = Roster(settings, build_policies(settings, own))
-    if client is None or roster.configured(client):
-        return roster.named(client).policy
-    from gateway.cli.keys import active_grants
 
-    return roster.named(client, run(active_grants(settings))).policy
+    @functools.cache
+    def policy_of(client: str | None) -> "Policy":
+        if client is None or roster.configured(client):
+            return roster.named(client).policy
+        return roster.named(client, run(active_grants(settings))).policy
+
+    return policy_of
 
 
 def _each(urls: list[str]) -> Iterator[str]:

@@ -1,0 +1,196 @@
+"""Checks the index against the journal: its rows, their columns, and the totals."""
+
+import contextlib
+import fcntl
+import secrets
+from collections.abc import AsyncIterator, Collection, Generator, Iterable, Mapping, Sequence
+from operator import index
+from pathlib import Path
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from gateway.audit.index import Cursor, read_cursors
+from gateway.audit.query import snapshot
+from gateway.audit.registry import Registry
+from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, row_of
+from gateway.audit.seal import Sealer
+from gateway.audit.segments import Head, Segment, list_chains
+from gateway.audit.totals import KEY, SUMS, totals_of
+from gateway.audit.verify import Advance, Problem, lines_of
+from gateway.files import locked
+from gateway.store.database import Database
+from gateway.store.schema import audit_records, audit_totals
+
+_STEP_ROWS = 10_000
+
+
+async def compare_index(
+    database: Database,
+    folder: Path,
+    sealer: Sealer,
+    horizon: str,
+    broken: Collection[str | None] = (),
+    advance: Advance = lambda _: None,
+) -> list[Problem]:
+    """The first difference in each chain. Records from before the `horizon` may be in one alone.
+
+    Of other replicas' chains and of `broken` ones, only columns and totals can be checked.
+    """
+    registry = Registry(folder, sealer)
+    with locked(folder, fcntl.LOCK_SH):  # holds retention off
+        async with snapshot(database) as connection:
+            cursors = await read_cursors(connection)
+            with registry.held(fcntl.LOCK_SH):
+                horizon = max(horizon, registry.read().horizon)
+                chains = list_chains(folder)
+            elsewhere = cursors.keys() - chains.keys() if database.is_postgres else set()
+            comparison = _Comparison(chains, cursors, {*broken, *elsewhere}, horizon)
+            totals = _Balance()
+            records = sa.select(audit_records.c[COLUMNS]).order_by(audit_records.c.id)
+            async for rows in _batches(connection, records):
+                comparison.take(rows)
+                with contextlib.suppress(*MALFORMED):  # such a row is a problem of its own
+                    totals.add(totals_of(rows))
+                advance(len(rows))
+            if problems := comparison.finish():
+                return problems
+            async for rows in _batches(connection, sa.select(audit_totals.c[*KEY, *SUMS])):
+                totals.subtract(rows)
+    return [] if totals.even else [Problem("index", "the index's totals differ from its records")]
+
+
+async def _batches(connection: AsyncConnection, query: sa.Select[Any]) -> AsyncIterator[list[Row]]:
+    async for rows in (await connection.stream(query)).partitions(_STEP_ROWS):
+        yield [*map(tuple, rows)]
+
+
+class _Comparison:
+    """A chain's rows have ids in the order of its lines, so the two are read side by side."""
+
+    def __init__(
+        self,
+        chains: Mapping[str, Sequence[Segment]],
+        cursors: Mapping[str, Cursor],
+        unchecked: Iterable[str | None],
+        horizon: str,
+    ) -> None:
+        self._horizon, self._unchecked = horizon, set(unchecked)
+        self._problems: dict[str | None, Problem] = {}
+        self._lines = {
+            chain: _indexed_lines(chains[chain], cursors[chain])
+            for chain in (chains.keys() & cursors.keys()) - self._unchecked
+        }
+        self._due: dict[str, str] = {}
+        """The next line of each chain. Reading one ahead closes a file as soon as it is done."""
+
+    def take(self, rows: Iterable[Row]) -> None:
+        due, lines = self._due, self._lines
+        for row in rows:
+            try:
+                line = row[-1]
+                chain, sound = chain_of(line), row_of(line) == row
+            except MALFORMED:
+                self._report(None, None, "the index has a row that is no record")
+                continue
+            if due.get(chain) == line or self._seek(chain, line, row[0]):
+                due[chain] = next(lines[chain], "")
+            if not sound:
+                self._differs(chain, line, "was edited in the index")
+
+    def finish(self) -> list[Problem]:
+        for chain in list(self._lines):
+            self._skip_expired(chain, "")
+            if line := self._due[chain]:
+                self._differs(chain, line, "was removed from the index")
+        return list(self._problems.values())
+
+    def _seek(self, chain: str, line: str, time: object) -> bool:
+        """For a row that is not the line that was due: whether retention explains the gap."""
+        if chain in self._unchecked:
+            return False
+        if chain in self._lines:
+            self._skip_expired(chain, line)
+        due = self._due.get(chain, "")
+        if due == line or (due and orjson.loads(due) == orjson.loads(line)):
+            return True
+        if due and _seq(due) < _seq(line):
+            self._differs(chain, due, "was removed from the index")
+        elif due and _seq(due) == _seq(line):
+            self._differs(chain, line, "was edited in the index")
+        elif str(time) >= self._horizon:
+            self._differs(chain, line, "was added to the index")
+        return False
+
+    def _skip_expired(self, chain: str, row: str) -> None:
+        """Those before this row, or all if there is none."""
+        lines = self._lines[chain]
+        due = self._due.get(chain) or next(lines, "")
+        while (head := Head.of(due.encode())) and head.time < self._horizon:
+            if row and head.seq >= _seq(row):
+                break
+            due = next(lines, "")
+        self._due[chain] = due
+
+    def _differs(self, chain: str, line: str, what: str) -> None:
+        seq = _seq(line)
+        if chain in self._lines or chain in self._unchecked:
+            self._report(chain, seq, f"record {seq} of chain {chain} {what}")
+            self._unchecked.add(chain)
+            self._due.pop(chain, None)
+            if lines := self._lines.pop(chain, None):
+                lines.close()
+        else:
+            self._report(None, None, "the index has a record that is in no chain of the journal")
+
+    def _report(self, chain: str | None, seq: int | None, message: str) -> None:
+        self._problems.setdefault(chain, Problem("index", message, chain, seq))
+
+
+class _Balance:
+    """Whether two sets of totals add up to the same, without holding either.
+
+    Its weights are drawn afresh, so no edit can be made to cancel another.
+    """
+
+    def __init__(self) -> None:
+        self._weights = [secrets.randbits(40) for _ in SUMS]
+        self._salt = secrets.token_hex()
+        self._sum = 0
+
+    @property
+    def even(self) -> bool:
+        return not self._sum
+
+    def add(self, totals: Iterable[Row]) -> None:
+        self._sum += self._weigh(totals)
+
+    def subtract(self, totals: Iterable[Row]) -> None:
+        try:
+            self._sum -= self._weigh(totals)
+        except TypeError:  # SQLite lets text into any column
+            self._sum += 1
+
+    def _weigh(self, totals: Iterable[Row]) -> int:
+        (a, b, c, d, e, f), salt, weight = self._weights, self._salt, 0
+        for row in totals:
+            amount = row[6] * a + row[7] * b + row[8] * c + row[9] * d + row[10] * e + row[11] * f
+            weight += hash((salt, row[:6])) * index(amount)
+        return weight
+
+
+def _indexed_lines(segments: Sequence[Segment], cursor: Cursor) -> Generator[str, None, None]:
+    for segment in segments:
+        position = 0
+        for line in lines_of(segment):
+            position += len(line)
+            if (segment.first_seq, position) > cursor or not line.endswith(b"\n"):
+                return
+            yield line[:-1].decode(errors="replace")
+
+
+def _seq(line: str) -> int:
+    head = Head.of(line.encode())
+    return head.seq if head else 0

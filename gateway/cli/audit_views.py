@@ -1,0 +1,157 @@
+"""How records, request trees and the overview look on a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from gateway.accounts.money import as_dollars, show_dollars
+from gateway.audit.explain import explain
+from gateway.audit.rows import Record
+from gateway.audit.stats import Overview, Tally
+from gateway.audit.tree import Node
+from gateway.cli.common import say, say_table
+
+HEADINGS = ("TIME", "CLIENT", "VIA", "WHAT", "WHERE", "REQUEST", "DETAIL")
+_WHERE_WIDTH = 60
+_TAIL_WIDTHS = (24, 12, 8, 10, 40, 32, 0)
+_BAR_WIDTH = 30
+
+
+def row(record: Record) -> tuple[object, ...]:
+    get, where = record.get, _where(record)
+    where = where if len(where) <= _WHERE_WIDTH else f"{where[: _WHERE_WIDTH - 3]}..."
+    what = get("verdict") or get("event")
+    return get("time"), get("client"), get("via"), what, where, get("request_id"), _detail(record)
+
+
+def say_tail_row(cells: Sequence[object]) -> None:
+    """At fixed widths, since the rows to come are not known."""
+    texts = (_one_line(cell or "-") for cell in cells)
+    say("  ".join(map(str.ljust, texts, _TAIL_WIDTHS)))
+
+
+def say_tree(roots: Sequence[Node]) -> None:
+    first = roots[0].record
+    who = (f"{name} {first[name]}" for name in ("client", "org", "user") if first.get(name))
+    say(_one_line(", ".join([f"Request {first.get('request_id')} at {first['time']}", *who])))
+    for line in _branches(roots, ""):
+        say(line)
+
+
+def node_as_json(node: Node) -> dict[str, object]:
+    why = explain(node.record)
+    return {
+        "kind": node.kind,
+        "record": node.record,
+        "close": node.close,
+        "explanation": why and why._asdict(),
+        "children": [*map(node_as_json, node.children)],
+    }
+
+
+def say_overview(overview: Overview) -> None:
+    total = overview.total
+    say(
+        f"{total.allowed:,} allowed, {total.refused:,} refused, {total.would_deny:,} would be "
+        f"refused; {_size(total.bytes_out)} out, {_size(total.bytes_in)} in; "
+        f"{show_dollars(total.cost)} spent"
+    )
+    for heading, tallies in (
+        ("CLIENT", overview.clients),
+        ("HOST", overview.hosts),
+        ("CLIENT, BY BYTES OUT", overview.clients_by_bytes_out),
+        ("HOST, BY BYTES OUT", overview.hosts_by_bytes_out),
+        ("CLIENT, BY SPEND", overview.clients_by_cost),
+    ):
+        rows = [
+            (*_counts(each), _size(each.bytes_out), _size(each.bytes_in), show_dollars(each.cost))
+            for each in tallies
+        ]
+        _section((heading, "ALLOWED", "REFUSED", "WOULD DENY", "OUT", "IN", "SPEND"), rows)
+    reasons = [(each.name, *_counts(each)[2:]) for each in overview.reasons]
+    _section(("REASON", "REFUSED", "WOULD DENY"), reasons)
+    busy = [each for each in overview.timeline if each.decisions]
+    most = max((each.decisions for each in busy), default=1)
+    width = {"month": 7, "day": 10}.get(overview.bucket, 16)
+    bars = [
+        (each.name[:width], *_counts(each)[1:], "#" * -(-each.decisions * _BAR_WIDTH // most))
+        for each in busy
+    ]
+    _section((f"{overview.bucket.upper()} (UTC)", "ALLOWED", "REFUSED", "WOULD DENY", ""), bars)
+
+
+def overview_as_json(overview: Overview) -> dict[str, object]:
+    def tally(each: Tally) -> dict[str, object]:
+        return each._asdict() | {"cost": as_dollars(each.cost)}
+
+    total = {name: value for name, value in tally(overview.total).items() if name != "name"}
+    lists = {
+        name: [*map(tally, value)]
+        for name, value in overview._asdict().items()
+        if isinstance(value, list)
+    }
+    return {"total": total, "bucket": overview.bucket, **lists}
+
+
+def _section(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        say("")
+        say_table(headings, rows)
+
+
+def _counts(tally: Tally) -> tuple[str, ...]:
+    return tally.name, f"{tally.allowed:,}", f"{tally.refused:,}", f"{tally.would_deny:,}"
+
+
+def _branches(nodes: Sequence[Node], indent: str) -> Iterator[str]:
+    for node in nodes:
+        fork, below = ("└─ ", "   ") if node is nodes[-1] else ("├─ ", "│  ")
+        record = node.record
+        ending = f"({_detail(node.close)})" if node.close and node.close is not record else None
+        parts = node.kind, record.get("verdict"), _where(record), _outcome(record), ending
+        yield indent + fork + "  ".join(_one_line(part) for part in parts if part)
+        if why := explain(record):
+            notes = why.sentence, why.remedy and f"to allow it: {why.remedy}"
+            margin = indent + below + ("│  " if node.children else "   ")
+            yield from (margin + _one_line(note) for note in notes if note)
+        yield from _branches(node.children, indent + below)
+
+
+def _where(record: Record) -> str:
+    get = record.get
+    host = f"[{get('host')}]" if ":" in str(get("host")) else get("host")
+    place = get("url") or (host and f"{host}:{get('port')}") or get("route") or get("peer")
+    return str(place or get("name") or "-")
+
+
+def _detail(record: Record) -> str:
+    why = explain(record)
+    if not why:
+        return _outcome(record)
+    return f"{_outcome(record)}: " + (f"to allow it, {why.remedy}" if why.remedy else why.sentence)
+
+
+def _outcome(record: Record) -> str:
+    get = record.get
+    parts = [get("reason") or get("status") or get("action")]
+    match get("event"):
+        case "close":
+            moved = f"{_size(get('bytes_out', 0))} out, {_size(get('bytes_in', 0))} in"
+            parts = [moved, f"{get('duration_ms')} ms", get("error")]
+        case "decision" if get("verdict") == "allow":
+            parts = [f"rule {get('rule')}", get("unpinned") and "unpinned"]
+        case "request":
+            cost = get("cost") and show_dollars(round(record["cost"] * 1e9))
+            parts += [get("tag"), get("provider") and f"by {get('provider')}", cost]
+    parts.append(get("count") and f"{get('count')} more times")
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count} B" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1024
+    return f"{count:.1f} TiB"
+
+
+def _one_line(value: object) -> str:
+    return " ".join(str(value).split())
