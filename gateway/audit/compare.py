@@ -49,7 +49,7 @@ async def compare_index(
             elsewhere = cursors.keys() - chains.keys() if database.is_postgres else set()
             comparison = _Comparison(chains, cursors, {*broken, *elsewhere}, horizon)
             totals = _Balance()
-            records = sa.select(audit_records.c[COLUMNS]).order_by(audit_records.c.id)
+            records = sa.select(*audit_records.c[COLUMNS]).order_by(audit_records.c.id)
             async for rows in _batches(connection, records):
                 comparison.take(rows)
                 with contextlib.suppress(*MALFORMED):  # such a row is a problem of its own
@@ -57,7 +57,7 @@ async def compare_index(
                 advance(len(rows))
             if problems := comparison.finish():
                 return problems
-            async for rows in _batches(connection, sa.select(audit_totals.c[*KEY, *SUMS])):
+            async for rows in _batches(connection, sa.select(*audit_totals.c[*KEY, *SUMS])):
                 totals.subtract(rows)
     return [] if totals.even else [Problem("index", "the index's totals differ from its records")]
 

@@ -169,7 +169,7 @@ async def _add(connection: AsyncConnection, rows: Sequence[Row]) -> None:
 
 async def _copy_rows(connection: AsyncConnection, chains: Collection[str], last: int) -> None:
     ids = audit_records.c.id
-    step = first = sa.select(audit_records.c["id", "record"]).where(ids <= last).order_by(ids)
+    step = first = sa.select(ids, audit_records.c.record).where(ids <= last).order_by(ids)
     while found := (await connection.execute(step.limit(_STEP_ROWS))).all():
         lines = (row.record.encode() for row in found if chain_of(row.record) in chains)
         await _add(connection, sound_rows(lines))

@@ -1,7 +1,7 @@
 """Finding records in the index."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,10 +11,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from gateway.audit.rows import Record
 from gateway.audit.totals import MONTH
 from gateway.store.database import Database
-from gateway.store.schema import NOT_A_CONNECTION, NOT_ALLOWED, audit_records, audit_totals
+from gateway.store.schema import (
+    HAS_A_USER,
+    NOT_A_CONNECTION,
+    NOT_ALLOWED,
+    audit_records,
+    audit_totals,
+)
 
 _EXACT = ("event", "request_id", "client", "org", "verdict", "via", "reason", "user")
-_MAX_NAMED_HOSTS = 5000
+_REFUSALS = ("deny", "would_deny")
+_MAX_NAMES = 5000
 _MAX_ID = 2**63 - 1
 
 Condition = sa.ColumnElement[bool]
@@ -129,22 +136,38 @@ async def snapshot(database: Database) -> AsyncIterator[AsyncConnection]:
 
 async def conditions_of(connection: AsyncConnection, filters: Filters) -> list[Condition]:
     """On `audit_records`, put so that its indexes serve."""
-    conditions = []
+    columns, totals = audit_records.c, audit_totals.c
+    conditions: list[Condition] = []
+    # No index finds the end of a name, or an organisation. The totals turn them into what one does.
     if any(host.startswith(".") for host in filters.hosts):
-        # No index finds the end of a name, but the totals list each host only a few times.
-        totals = audit_totals.c
-        known = sa.select(totals.name).where(totals.facet == "host", totals.grain == MONTH)
-        known = known.where(is_among_hosts(totals.name, filters.hosts)).distinct()
-        hosts = (await connection.scalars(known.limit(_MAX_NAMED_HOSTS))).all()
-        if len(hosts) < _MAX_NAMED_HOSTS:
-            conditions.append(audit_records.c.host.in_(hosts) if hosts else sa.false())
+        among = is_among_hosts(totals.name, filters.hosts)
+        if (hosts := await _known(connection, totals.name, "host", among)) is not None:
+            conditions.append(columns.host.in_(hosts) if hosts else sa.false())
             filters = filters._replace(hosts=())
+    elif filters.org and not (filters.client or filters.request_id or filters.hosts):
+        clients = await _known(connection, totals.client, "reason", totals.org == filters.org)
+        if clients is not None:
+            conditions.append(columns.client.in_(clients) if clients else sa.false())
+    refusals = filters.reason not in (None, "allowed")
+    if refusals and not (filters.verdict or filters.request_id):
+        conditions.append(columns.verdict.in_(_REFUSALS))
     # SQLite uses a partial index only if the query repeats its condition.
-    if filters.verdict in ("deny", "would_deny") or filters.reason not in (None, "allowed"):
-        conditions.append(sa.literal_column(f"({NOT_ALLOWED})"))
-    if filters.event not in (None, "decision", "close"):
-        conditions.append(sa.literal_column(f"({NOT_A_CONNECTION})"))
-    return conditions + _conditions(audit_records.c, filters)
+    partial_indexes = {
+        NOT_ALLOWED: refusals or filters.verdict in _REFUSALS,
+        NOT_A_CONNECTION: filters.event not in (None, "decision", "close"),
+        HAS_A_USER: filters.user,
+    }
+    conditions += [sa.literal_column(f"({sql})") for sql, fits in partial_indexes.items() if fits]
+    return conditions + _conditions(columns, filters)
+
+
+async def _known(
+    connection: AsyncConnection, column: sa.Column[str], facet: str, condition: Condition
+) -> Sequence[str] | None:
+    """The values that a column of the totals has, unless they are too many to list."""
+    query = sa.select(column).where(audit_totals.c.facet == facet, audit_totals.c.grain == MONTH)
+    values = (await connection.scalars(query.where(condition).distinct().limit(_MAX_NAMES))).all()
+    return values if len(values) < _MAX_NAMES else None
 
 
 def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> Condition:
@@ -159,7 +182,7 @@ def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> Con
 def _conditions(columns: sa.ColumnCollection[str, Any], filters: Filters) -> list[Condition]:
     exact = {name: getattr(filters, name) for name in _EXACT}
     # A request has few records, which SQLite cannot know: keep it off the other indexes.
-    rivals = ("client", "verdict", "event") if filters.request_id else ()
+    rivals = ("client", "verdict", "event", "user") if filters.request_id else ()
     conditions = [
         (columns[name] + "" if name in rivals else columns[name]) == value
         for name, value in exact.items()

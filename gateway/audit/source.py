@@ -16,7 +16,7 @@ from gateway.store.database import Database, open_database
 
 class Source(NamedTuple):
     database: Database
-    index: AuditIndex
+    indexer: AuditIndex
 
 
 @contextlib.asynccontextmanager

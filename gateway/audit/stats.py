@@ -108,7 +108,7 @@ async def _source(
     parts, totals = [], audit_totals.c
     for grain, start, end in _pieces(filters.since or _ZERO, filters.until or _NEVER, grains):
         if grain:
-            part = sa.select(totals["period", "client", "name", *SUMS]).where(
+            part = sa.select(*totals["period", "client", "name", *SUMS]).where(
                 totals.facet == facet,
                 totals.grain == grain,
                 totals.period >= start[:grain],

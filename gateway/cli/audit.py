@@ -142,7 +142,7 @@ def tail(
             try:
                 if not records:
                     await asyncio.sleep(_POLL_SECONDS)
-                    await log.index.catch_up()
+                    await log.indexer.catch_up()
                 (records, cursor), failing = await follow(log.database, filters, cursor), False
             except DatabaseError as error:
                 if not failing:

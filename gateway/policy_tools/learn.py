@@ -16,8 +16,6 @@ from gateway.settings.model import PolicySettings
 from gateway.store.database import Database
 from policy import Destination, Reason, Scope, classify
 
-_CARRIED_OVER = {"deny", "deny_files", "non_tls"}
-
 
 class Learned(NamedTuple):
     policy: str
@@ -69,7 +67,11 @@ def _table(name: str, rules: list[Learned], present: PolicySettings | None) -> I
                 yield f"    {entry:<{width}}  # {requests} {noun}, last {printable(last[:10])}"
             yield "]"
     if present:
-        kept = {key: [*map(str, getattr(present, key))] for key in sorted(_CARRIED_OVER)}
+        kept = {
+            "deny": [rule.text for rule in present.deny],
+            "deny_files": [str(path.absolute()) for path in present.deny_files],
+            "non_tls": [rule.text for rule in present.non_tls],
+        }
         yield from tomlkit.dumps({key: each for key, each in kept.items() if each}).splitlines()
 
 

@@ -31,6 +31,6 @@ async def insert_rows(
     for part, size in ((rows[:whole], _ROWS_A_STATEMENT), (rows[whole:], 1)):
         if part:
             # OR FAIL spares SQLite a journal for each statement; the transaction is undone anyway.
-            statement = f"INSERT OR FAIL {into} VALUES {', '.join([marks] * size)} {on_conflict}"
+            statement = f"INSERT OR FAIL {into} VALUES {', '.join([marks] * size)} {on_conflict}"  # noqa: S608
             values = [tuple(chain(*part[at : at + size])) for at in range(0, len(part), size)]
             await connection.exec_driver_sql(statement, values)

@@ -55,9 +55,10 @@ audit_chains = Table(
     Column("mac", Text, nullable=False),
 )
 
-# The proxy's usual records are in neither of these, so their indexes cost it nothing.
+# The proxy's usual records are in none of these, so their indexes cost it nothing.
 NOT_ALLOWED = "verdict > 'allow'"
 NOT_A_CONNECTION = "event <> 'decision' AND event <> 'close'"
+HAS_A_USER = "\"user\" <> ''"
 
 
 def _partial(name: str, condition: str) -> Index:
@@ -86,6 +87,7 @@ audit_records = Table(
     Index("ix_audit_records_host", "host", "time"),
     _partial("verdict", NOT_ALLOWED),
     _partial("event", NOT_A_CONNECTION),
+    _partial("user", HAS_A_USER),
 )
 
 # Sums of `audit_records`: see `audit.totals`. A period is the first `grain` characters of a time.

@@ -12,7 +12,6 @@ from gateway.audit.journal import Journal
 from gateway.audit.query import Filters, find_records
 from gateway.audit.redact import redact_unparsed, redact_url
 from gateway.audit.verify import verify
-from gateway.settings.model import ServerSettings
 from gateway.store.database import open_database
 from tests.audit.conftest import SEALER
 from tests.rig.waiting import eventually
@@ -57,11 +56,6 @@ async def test_a_failed_sync_is_a_failed_write(folder):
     eventually(try_a_record)
     journal.close()
     assert verify(folder, SEALER).problems == []
-
-
-@pytest.fixture
-def server(storage, tmp_path):
-    return ServerSettings(data_dir=tmp_path, **storage)
 
 
 async def indexed(database):

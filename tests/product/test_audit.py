@@ -1,15 +1,20 @@
 """What a running gateway records, and the commands that read it."""
 
 import contextlib
+import csv
+import json
+import os
+import pty
 import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
 
 import h11
 
-from tests.rig.gateway import COMMAND
+from tests.rig.gateway import COMMAND, json_lines
 from tests.rig.servers import redirect, reply
 from tests.rig.waiting import eventually
 from tests.rig.wire import KEY, basic, head
@@ -217,3 +222,98 @@ def test_a_gateway_applies_retention_when_it_starts(gateway):
         == []
     )
     gateway.run("audit", "verify")
+
+
+def on_a_terminal(gateway, *arguments):
+    ours, theirs = pty.openpty()
+    env, shown = gateway.env | {"TERM": "xterm"}, b""
+    with subprocess.Popen([COMMAND, *arguments], env=env, stdout=theirs, stderr=theirs) as command:
+        os.close(theirs)
+        with os.fdopen(ours, "rb", 0) as terminal, contextlib.suppress(OSError):
+            while chunk := terminal.read(65_536):
+                shown += chunk
+    assert command.returncode == 0, shown
+    return shown.decode()
+
+
+def test_a_call_is_shown_as_a_tree_and_summed_up(gateway, hosts):
+    site, canary = hosts.site(), hosts.canary()
+    site.pages |= {"/a": redirect("/a2"), "/a2": redirect("/")}
+    site.pages["/b"] = redirect(refused := f"http://{canary.authority}/")
+    gateway.allow(site).start()
+    base = f"http://{site.authority}"
+    call = gateway.contents(f"{base}/a", f"{base}/b", "=1+1\x1b[2J", userIdentifier="-ann")
+
+    [root] = json_lines(gateway.run("audit", "show", call["requestId"]).stdout)
+    fetches = {each["record"]["url"]: each["children"] for each in root["children"]}
+    assert [hop["record"]["url"] for hop in fetches[f"{base}/a"]] == [f"{base}/a2", f"{base}/"]
+    assert fetches[f"{base}/a"][1]["close"]["bytes_in"] == len(site.pages["/"])
+    [hop] = fetches[f"{base}/b"]
+    assert (hop["record"]["url"], hop["close"]) == (refused, None)
+    remedy = f'add "{canary.authority}" to policies.default.allow_private'
+    assert remedy in gateway.run("audit", "list", "--reason", "private_address").stdout
+    tree = on_a_terminal(gateway, "audit", "show", call["requestId"])
+    assert f"└─ redirect  deny  {refused}" in tree
+    assert remedy in tree
+    assert "\x1b" not in tree
+
+    assert on_a_terminal(gateway, "audit", "stats").startswith("4 allowed, 2 refused")
+    rows = csv.DictReader(gateway.run("audit", "export", "--format", "csv").stdout.splitlines())
+    assert [row["user"] for row in rows if row["event"] == "request"] == ["'-ann"]
+    assert "no record" in gateway.run("audit", "show", "0123", status=1).stderr
+
+
+def test_tail_prints_the_last_records_and_then_new_ones(stored):
+    wire = stored.allow().start().wire()
+    for host in ("one.test", "two.test"):
+        wire.get(f"http://{host}/")
+    command = [COMMAND, "audit", "tail", "-n", "1", "--verdict", "deny"]
+    with subprocess.Popen(command, env=stored.env, stdout=subprocess.PIPE) as tail:
+        try:
+            assert json.loads(tail.stdout.readline())["host"] == "two.test"
+            wire.get("http://three.test/")
+            assert json.loads(tail.stdout.readline())["host"] == "three.test"
+        finally:
+            tail.send_signal(signal.SIGINT)
+    assert tail.returncode == 130
+
+
+def test_a_copied_journal_is_only_read_and_an_edited_index_is_rebuilt(gateway, tmp_path):
+    gateway.allow().start().wire().get("http://a.test/")
+    gateway.stop()
+    gateway.run("backup", copy := tmp_path / "copy")
+    before = {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
+    elsewhere = {"EGRESSGATE_SERVER__DATA_DIR": str(tmp_path / "unused")}
+    exported = gateway.run("audit", "export", "--journal", copy, env=elsewhere).stdout
+    assert json_lines(exported) == gateway.journal()
+    gateway.run("audit", "verify", "--journal", copy / "audit", env=elsewhere)
+    assert {path: path.stat().st_mtime_ns for path in copy.rglob("*")} == before
+    assert not (tmp_path / "unused").exists()
+
+    with contextlib.closing(sqlite3.connect(gateway.data / "egressgate.db")) as index, index:
+        index.execute("UPDATE audit_records SET verdict = 'allow' WHERE verdict = 'deny'")
+    failed = gateway.run("audit", "verify", status=1)
+    assert "was edited in the index" in failed.stdout
+    assert "audit reindex" in failed.stderr
+    gateway.run("audit", "reindex")
+    shown = on_a_terminal(gateway, "audit", "verify")
+    assert all(word in shown for word in ("Journal", "Index", "%", "OK: 2 records"))
+
+    [path] = gateway.data.glob("audit/*.jsonl")
+    path.write_text(path.read_text().replace("a.test", "b.test"))
+    assert "only true copy" in gateway.run("audit", "reindex", status=1).stderr
+
+
+def test_a_policy_is_learned_replayed_and_tested(gateway, hosts, tmp_path):
+    used, unused = hosts.site(), hosts.site()
+    gateway.allow(used, unused).start().wire().get(f"http://{used.authority}/")
+    (draft := tmp_path / "draft.toml").write_text(gateway.run("policy", "learn").stdout)
+    assert gateway.json("policy", "replay", draft) == []
+    (tight := tmp_path / "tight.toml").write_text("[policies.default]\n")
+    table = on_a_terminal(gateway, "policy", "replay", tight).splitlines()
+    assert table[1].split()[:6] == f"agent {used.authority} allow deny private_address 1".split()
+
+    expected = tmp_path / "expected"
+    expected.write_text(f"allow {used.authority}\ndeny http://{unused.authority}/\n")
+    gateway.run("policy", "test", expected, "--config", draft)
+    assert gateway.run("policy", "test", expected, status=1).stdout.startswith(f"{expected}:2: ")

@@ -16,6 +16,7 @@ _INDEXES = {
     "host": None,
     "verdict": "verdict > 'allow'",
     "event": "event <> 'decision' AND event <> 'close'",
+    "user": "\"user\" <> ''",
 }
 
 

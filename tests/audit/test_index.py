@@ -1,0 +1,233 @@
+"""Pages, totals and the comparison with the journal, on both databases."""
+
+import asyncio
+import json
+import random
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from gateway.audit.chains import chain_statuses
+from gateway.audit.compare import compare_index
+from gateway.audit.index import AuditIndex
+from gateway.audit.query import Filters, find_page, follow, latest
+from gateway.audit.stats import overview
+from gateway.settings.database import postgres_url
+from gateway.store.database import database_path, open_database
+from gateway.store.migrate import migrate
+from gateway.store.postgres import Postgres
+from gateway.store.schema import audit_chains
+from gateway.times import stamp
+from tests.audit.conftest import SEALER, write_chain
+
+START = datetime(2024, 1, 30, tzinfo=UTC)
+
+
+def at(hours):
+    return stamp(START + timedelta(hours=hours))
+
+
+def traffic(count=600):
+    """Over seventy days, three records to a moment."""
+    rng, records = random.Random(0), []
+    for number in range(count):
+        record = {
+            "time": at(number // 3 * 8.37),
+            "request_id": f"r{number}",
+            "client": rng.choice(["ann", "bob"]),
+            "org": rng.choice(["acme", "other"]),
+            "via": rng.choice(["proxy", "fetch"]),
+            "host": rng.choice(["a.test", "www.a.test", "nota.test"]),
+        }
+        kinds = [
+            {"event": "decision", "verdict": "allow", "reason": "allowed", "user": "é"},
+            {"event": "decision", "verdict": "deny", "reason": "deny_rule", "count": 7},
+            {"event": "decision", "verdict": "would_deny", "reason": "host_not_allowed"},
+            {"event": "close", "bytes_out": rng.randrange(2**33), "bytes_in": number},
+            {"event": "request", "cost": 0.100000007, "host": None},
+        ]
+        records.append(record | rng.choice(kinds))
+    return records
+
+
+RECORDS = traffic()
+
+
+@pytest.fixture
+async def filled(folder, index):
+    write_chain(folder, RECORDS)
+    await index.catch_up()
+
+
+def matching(filters):
+    wanted = {name: value for name, value in filters._asdict().items() if value}
+    since, until = wanted.pop("since", ""), wanted.pop("until", "9")
+    hosts = {"a.test", "www.a.test"} if wanted.pop("hosts", None) else None
+    return [
+        each
+        for each in RECORDS
+        if wanted.items() <= each.items()
+        and since <= each["time"] < until
+        and (not hosts or each["host"] in hosts)
+    ]
+
+
+def sums(records):
+    verdicts = (
+        sum(each.get("count", 1) for each in records if each.get("verdict") == verdict)
+        for verdict in ("allow", "deny", "would_deny")
+    )
+    moved = (sum(each.get(name, 0) for each in records) for name in ("bytes_out", "bytes_in"))
+    return *verdicts, *moved, 100_000_007 * sum("cost" in each for each in records)
+
+
+async def problems(database, folder, horizon=""):
+    return [each.message for each in await compare_index(database, folder, SEALER, horizon)]
+
+
+async def test_pages_give_each_match_once_and_newest_first(database, filled):
+    for filters in (
+        Filters(),
+        Filters(client="ann", verdict="deny"),
+        Filters(hosts=("a.test", ".a.test"), since=at(100), until=at(900)),
+        Filters(event="request", org="acme"),
+        Filters(reason="host_not_allowed", via="fetch"),
+        Filters(user="é"),
+        Filters(request_id="r5", client=RECORDS[5]["client"]),
+    ):
+        page = await find_page(database, filters, 50)
+        found = page.records
+        while page.older:
+            page = await find_page(database, filters, 50, page.older)
+            found += page.records
+        expected = [each["request_id"] for each in reversed(matching(filters))]
+        assert [each["request_id"] for each in found] == expected != []
+    assert await find_page(database, Filters(hosts=(".none.test",))) == ([], None)
+    with pytest.raises(ValueError, match="cursor"):
+        await find_page(database, Filters(), before="2024_" + "9" * 30)
+
+
+async def test_the_overview_equals_the_sum_of_the_records_for_any_span(database, filled):
+    rng = random.Random(1)
+    for length in (0.5, 1.9, 9, 30, 200, 800, 1700):
+        start = rng.randrange(200) * 8.37 if length < 800 else 0
+        span = Filters(since=at(start), until=at(start + length))
+        for filters in (span, span._replace(client="ann", org="acme"), span._replace(via="proxy")):
+            found, records = await overview(database, filters), matching(filters)
+            assert found.total[1:] == sums(records)
+            assert tuple(map(sum, [*zip(*found.timeline, strict=True)][1:])) == sums(records)
+            for tallies, field in ((found.hosts, "host"), (found.clients, "client")):
+                for name, *amounts in tallies:
+                    assert tuple(amounts) == sums([each for each in records if each[field] == name])
+    whole = await overview(database, Filters(until=at(1700)), top=2)
+    assert (whole.bucket, len(whole.timeline), whole.timeline[0].name) == ("day", 71, at(0))
+    assert [each.name for each in whole.reasons] == ["deny_rule", "host_not_allowed"]
+    sent = Counter()
+    for each in RECORDS:
+        sent[each["host"]] += each.get("bytes_out", 0)
+    assert [(each.name, each.bytes_out) for each in whole.hosts_by_bytes_out] == sent.most_common(2)
+
+
+async def test_following_skips_nothing_while_replicas_write(database, server, tmp_path):
+    folders = [tmp_path / name for name in "abc"]
+    for count, folder in zip((3000, 1, 40), folders, strict=True):
+        write_chain(folder, traffic(count), folder.name)
+    cursor, seen = (await follow(database, Filters())).cursor, []
+    async with open_database(server) as other:
+        writing = asyncio.gather(*(AuditIndex(other, each).catch_up() for each in folders))
+        while True:
+            done = writing.done()
+            records, cursor = await follow(database, Filters(), cursor, 700)
+            seen += [(each["chain"], each["seq"]) for each in records]
+            if done and not records:
+                break
+        await writing
+    assert len(seen) == len(set(seen)) == 3041
+    assert (await latest(database, Filters(), 0)) == ([], cursor)
+
+
+async def test_retention_keeps_the_totals_true_and_is_no_difference(
+    database, folder, index, filled
+):
+    await index.forget(horizon := at(500.5))
+    assert (await overview(database, Filters())).total[1:] == sums(matching(Filters(since=horizon)))
+    assert await problems(database, folder, horizon) == []
+    assert await problems(database, folder) == [
+        "record 1 of chain chain-1 was removed from the index"
+    ]
+    await index.forget("9999")
+    assert await problems(database, folder, "9999") == []
+    async with database.reading() as connection:
+        assert await connection.scalar(sa.text("SELECT count(*) FROM audit_totals")) == 0
+
+
+async def test_each_change_to_the_index_is_named_and_a_rebuild_undoes_it(
+    database, folder, index, write
+):
+    write_chain(folder, RECORDS[:30])
+    await index.catch_up()
+    write(3, close=False)  # a live gateway is ahead of its index
+    assert await problems(database, folder) == []
+    columns = 'time, event, request_id, client, org, host, verdict, reason, via, "user", count, '
+    columns += "bytes_out, bytes_in, cost"
+    copy = f"INSERT INTO audit_records ({columns}, record) SELECT {columns},"
+    edit, fifth = "UPDATE audit_records SET", "WHERE request_id = 'r4'"
+    for statement, problem in {
+        f"{edit} client = 'eve' {fifth}": "record 5 of chain chain-1 was edited in",
+        f"{edit} time = NULL {fifth}": "record 5 of chain chain-1 was edited in",
+        f"{edit} record = replace(record, '\"mac', '\"cam') {fifth}": "chain-1 was",
+        f"{edit} record = 'junk' {fifth}": "a row that is no record",
+        f"DELETE FROM audit_records {fifth}": "record 5 of chain chain-1 was removed",
+        "DELETE FROM audit_records WHERE request_id = 'r29'": "record 30 of chain chain-1 was rem",
+        f"{copy} record FROM audit_records {fifth}": "record 5 of chain chain-1 was added",
+        f"{copy} replace(record, 'chain-1', 'x') FROM audit_records {fifth}": "in no chain",
+        "UPDATE audit_totals SET refused = 0 WHERE grain = 10": "totals differ",
+        "UPDATE audit_totals SET name = 'b.test' WHERE name = 'a.test'": "totals differ",
+    }.items():
+        async with database.writing() as connection:
+            await connection.exec_driver_sql(statement)
+        assert problem in (await problems(database, folder))[0], statement
+        await index.rebuild()
+        assert await problems(database, folder) == []
+
+
+async def test_another_replicas_rows_are_no_difference_and_outlast_a_rebuild(
+    database, folder, index, filled, tmp_path
+):
+    write_chain(tmp_path / "replica", RECORDS[:9], "chain-2")
+    await AuditIndex(database, tmp_path / "replica").catch_up()
+    shared = database.is_postgres
+    assert bool(await problems(database, folder)) != shared
+    assert [each[:4] for each in await chain_statuses(database, folder, SEALER)] == [
+        ("chain-2", "elsewhere" if shared else "missing", 9, 9),
+        ("chain-1", "interrupted", 600, 600),
+    ]
+    await index.rebuild()
+    assert await problems(database, folder) == []
+    assert (await overview(database, Filters())).total[1:] == sums(RECORDS + RECORDS[:9] * shared)
+
+
+async def test_records_indexed_under_the_first_schema_upgrade_whole(server, folder):
+    write_chain(folder, RECORDS)
+    [path] = folder.glob("*.jsonl")
+    names = ("time", "event", "request_id", "client", "org", "host", "verdict")
+    rows = [
+        {name: json.loads(line).get(name) for name in names} | {"record": line}
+        for line in path.read_text().splitlines()
+    ]
+    url, file = postgres_url(server), database_path(server.data_dir)
+    engine = Postgres(url).engine if url else create_async_engine(f"sqlite+aiosqlite:///{file}")
+    async with engine.connect() as connection:
+        await connection.run_sync(migrate, "0001")
+        old = sa.table("audit_records", *map(sa.column, rows[0]))
+        await connection.execute(old.insert(), rows)
+        place = ("chain-1", 1, path.stat().st_size, 600, "", "")
+        await connection.execute(audit_chains.insert().values(place))
+        await connection.commit()
+    await engine.dispose()
+    async with open_database(server) as database:
+        assert await problems(database, folder) == []
+        assert (await overview(database, Filters())).total[1:] == sums(RECORDS)
