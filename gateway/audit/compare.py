@@ -8,7 +8,6 @@ from operator import index
 from pathlib import Path
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -24,7 +23,7 @@ from gateway.files import locked
 from gateway.store.database import Database
 from gateway.store.schema import audit_records, audit_totals
 
-_STEP_ROWS = 10_000
+_STEP_ROWS = 2_000
 
 
 async def compare_index(
@@ -87,15 +86,16 @@ class _Comparison:
         """The next line of each chain. Reading one ahead closes a file as soon as it is done."""
 
     def take(self, rows: Iterable[Row]) -> None:
-        due, lines = self._due, self._lines
+        due, lines, chain = self._due, self._lines, ""
         for row in rows:
             try:
-                line = row[-1]
-                chain, sound = chain_of(line), row_of(line) == row
+                sound = row_of(line := row[-1]) == row
+                if not (is_due := due.get(chain) == line):  # most rows go on with the same chain
+                    chain = chain_of(line)
             except MALFORMED:
                 self._report(None, None, "the index has a row that is no record")
                 continue
-            if due.get(chain) == line or self._seek(chain, line, row[0]):
+            if is_due or self._seek(chain, line, row[0]):
                 due[chain] = next(lines[chain], "")
             if not sound:
                 self._differs(chain, line, "was edited in the index")
@@ -108,13 +108,13 @@ class _Comparison:
         return list(self._problems.values())
 
     def _seek(self, chain: str, line: str, time: object) -> bool:
-        """For a row that is not the line that was due: whether retention explains the gap."""
+        """Whether the row is its chain's next line, but for those that retention has taken."""
         if chain in self._unchecked:
             return False
         if chain in self._lines:
             self._skip_expired(chain, line)
         due = self._due.get(chain, "")
-        if due == line or (due and orjson.loads(due) == orjson.loads(line)):
+        if due == line:
             return True
         if due and _seq(due) < _seq(line):
             self._differs(chain, due, "was removed from the index")

@@ -22,6 +22,7 @@ from gateway.store.database import Database, DatabaseError
 from gateway.store.schema import audit_chains, audit_records, audit_totals
 
 _BATCH_BYTES = 2 * MAX_LINE_BYTES
+_LINES_A_TURN = 500
 _STEP_ROWS = 5_000
 _TURN = sa.select(sa.func.pg_advisory_xact_lock(sa.cast(int.from_bytes(b"audit"), sa.BigInteger)))
 
@@ -133,8 +134,7 @@ class AuditIndex:
 
     async def _store(self, chain: str, old: Cursor | None, new: Cursor, lines: bytes) -> bool:
         try:
-            rows = list(map(row_of, lines[:-1].decode().split("\n")))
-            return await self._store_rows(chain, old, new, rows)
+            return await self._store_rows(chain, old, new, await _rows_of(lines))
         except (*MALFORMED, DatabaseError):
             # Damage is for `verify` to report. It must not keep later records from the index.
             if len(rows := sound_rows(lines.split(b"\n"))) == lines.count(b"\n"):
@@ -160,6 +160,15 @@ class AuditIndex:
             if moved.rowcount:
                 await _add(connection, rows)
             return bool(moved.rowcount)
+
+
+async def _rows_of(batch: bytes) -> list[Row]:
+    rows: list[Row] = []
+    lines = batch[:-1].decode().split("\n")
+    for start in range(0, len(lines), _LINES_A_TURN):
+        rows += map(row_of, lines[start : start + _LINES_A_TURN])
+        await asyncio.sleep(0)  # the proxy shares this loop
+    return rows
 
 
 async def _add(connection: AsyncConnection, rows: Sequence[Row]) -> None:

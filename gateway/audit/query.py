@@ -20,7 +20,6 @@ from gateway.store.schema import (
 )
 
 _EXACT = ("event", "request_id", "client", "org", "verdict", "via", "reason", "user")
-_REFUSALS = ("deny", "would_deny")
 _MAX_NAMES = 5000
 _MAX_ID = 2**63 - 1
 
@@ -148,12 +147,10 @@ async def conditions_of(connection: AsyncConnection, filters: Filters) -> list[C
         clients = await _known(connection, totals.client, "reason", totals.org == filters.org)
         if clients is not None:
             conditions.append(columns.client.in_(clients) if clients else sa.false())
-    refusals = filters.reason not in (None, "allowed")
-    if refusals and not (filters.verdict or filters.request_id):
-        conditions.append(columns.verdict.in_(_REFUSALS))
     # SQLite uses a partial index only if the query repeats its condition.
     partial_indexes = {
-        NOT_ALLOWED: refusals or filters.verdict in _REFUSALS,
+        NOT_ALLOWED: filters.verdict in ("deny", "would_deny")
+        or filters.reason not in (None, "allowed"),
         NOT_A_CONNECTION: filters.event not in (None, "decision", "close"),
         HAS_A_USER: filters.user,
     }
@@ -182,7 +179,7 @@ def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> Con
 def _conditions(columns: sa.ColumnCollection[str, Any], filters: Filters) -> list[Condition]:
     exact = {name: getattr(filters, name) for name in _EXACT}
     # A request has few records, which SQLite cannot know: keep it off the other indexes.
-    rivals = ("client", "verdict", "event", "user") if filters.request_id else ()
+    rivals = ("client", "verdict", "event", "user", "reason") if filters.request_id else ()
     conditions = [
         (columns[name] + "" if name in rivals else columns[name]) == value
         for name, value in exact.items()

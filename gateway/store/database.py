@@ -133,3 +133,6 @@ def _sqlite_engine(path: Path) -> AsyncEngine:
 def _tune(connection: DBAPIConnection, record: object) -> None:
     # Readers, such as the poll for revoked keys, then never wait for the indexer.
     connection.cursor().execute("PRAGMA journal_mode = WAL")
+    # Room for the pages that one batch of audit records touches, so that each is written once.
+    connection.cursor().execute("PRAGMA cache_size = -16384")
+    connection.cursor().execute("PRAGMA wal_autocheckpoint = 8192")

@@ -86,6 +86,7 @@ audit_records = Table(
     Index("ix_audit_records_client", "client", "time"),
     Index("ix_audit_records_host", "host", "time"),
     _partial("verdict", NOT_ALLOWED),
+    _partial("reason", NOT_ALLOWED),
     _partial("event", NOT_A_CONNECTION),
     _partial("user", HAS_A_USER),
 )

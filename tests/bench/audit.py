@@ -65,6 +65,8 @@ def traffic(count, days):
                 "rule": "*" if verdict == "allow" else None,
                 "policy": "default@0123456789ab",
             }
+            if written < 400 and verdict == "deny":
+                judged["reason"] = "deny_rule"
             moved = {"bytes_out": rng.randrange(9000), "bytes_in": rng.randrange(900_000)}
             closed = {"event": "close", **where, **moved, "duration_ms": 120, "error": None}
             records += [judged] if verdict == "deny" else [judged, closed]
@@ -119,7 +121,7 @@ async def measure(server, count, days):
             "common client, rare verdict": Filters(client="agent0", verdict="would_deny"),
             "common client, rare host": Filters(client="agent0", hosts=("www.once.example",)),
             "rare organisation": Filters(org="tiny"),
-            "absent reason": Filters(reason="metadata"),
+            "rare reason": Filters(reason="deny_rule"),
             "absent user": Filters(user="nobody"),
         }
         for title, filters in pages.items():

@@ -15,6 +15,7 @@ _INDEXES = {
     "client": None,
     "host": None,
     "verdict": "verdict > 'allow'",
+    "reason": "verdict > 'allow'",
     "event": "event <> 'decision' AND event <> 'close'",
     "user": "\"user\" <> ''",
 }
