@@ -27,6 +27,7 @@ from gateway.errors import Failure, SettingsError
 if TYPE_CHECKING:
     from gateway.audit.query import Filters
     from gateway.audit.source import Source
+    from gateway.cli.audit_views import Policies
 
 app = typer.Typer(no_args_is_help=True, help="Read and verify the audit log.")
 
@@ -97,7 +98,8 @@ def list_records(
     page = with_log(
         config, journal, lambda log: find_page(log.database, filters, limit or _TABLE_ROWS)
     )
-    say_table(HEADINGS, map(row, reversed(page.records)))
+    policies = _present_policies(config, journal)
+    say_table(HEADINGS, (row(record, policies) for record in reversed(page.records)))
     if page.older and not limit:
         warn(f"these are the newest {_TABLE_ROWS}; --limit shows more")
 
@@ -129,7 +131,7 @@ def tail(
     filters = parse_filters(
         client, org, host, verdict=verdict, event=event, via=via, reason=reason, user=user
     )
-    as_json = wants_json(as_json)
+    as_json, policies = wants_json(as_json), _present_policies(config, journal)
 
     async def job(log: "Source") -> None:
         (records, cursor), failing = await latest(log.database, filters, lines), False
@@ -137,7 +139,7 @@ def tail(
             say_tail_row(HEADINGS)
         while True:
             for record in records:
-                say_json(record) if as_json else say_tail_row(row(record))
+                say_json(record) if as_json else say_tail_row(row(record, policies))
             sys.stdout.flush()
             try:
                 if not records:
@@ -167,11 +169,12 @@ def show(
         raise SettingsError("REQUEST_ID: it is empty")
     if not (roots := with_log(config, journal, lambda log: request_tree(log.database, wanted))):
         raise Failure(f"no record has the request id {wanted}")
+    policies = _present_policies(config, journal)
     if wants_json(as_json):
         for root in roots:
-            say_json(node_as_json(root))
+            say_json(node_as_json(root, policies))
     else:
-        say_tree(roots)
+        say_tree(roots, policies)
 
 
 @app.command()
@@ -235,6 +238,18 @@ def export(
     )
     write = _say_csv if form is Format.csv else _say_lines
     with_log(config, journal, lambda log: write(log, filters))
+
+
+def _present_policies(config: Path | None, copy: Path | None) -> "Policies":
+    """They sharpen a remedy. The log must stay readable while they are wrong."""
+    from gateway.settings import load_settings
+    from gateway.settings.policies import build_policies, own_listeners
+
+    settings = load_settings(config)
+    try:
+        return {} if copy else build_policies(settings, own_listeners(settings))
+    except SettingsError:
+        return {}
 
 
 async def _say_lines(log: "Source", filters: "Filters", limit: int | None = None) -> None:

@@ -1,6 +1,6 @@
 """How records, request trees and the overview look on a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gateway.accounts.money import as_dollars, show_dollars
 from gateway.audit.explain import explain
@@ -8,6 +8,9 @@ from gateway.audit.rows import Record
 from gateway.audit.stats import Overview, Tally
 from gateway.audit.tree import Node
 from gateway.cli.common import say, say_table
+from policy import Policy
+
+Policies = Mapping[str, Policy]
 
 HEADINGS = ("TIME", "CLIENT", "VIA", "WHAT", "WHERE", "REQUEST", "DETAIL")
 _WHERE_WIDTH = 60
@@ -15,11 +18,19 @@ _TAIL_WIDTHS = (24, 12, 8, 10, 40, 32, 0)
 _BAR_WIDTH = 30
 
 
-def row(record: Record) -> tuple[object, ...]:
+def row(record: Record, policies: Policies) -> tuple[object, ...]:
     get, where = record.get, _where(record)
     where = where if len(where) <= _WHERE_WIDTH else f"{where[: _WHERE_WIDTH - 3]}..."
     what = get("verdict") or get("event")
-    return get("time"), get("client"), get("via"), what, where, get("request_id"), _detail(record)
+    return (
+        get("time"),
+        get("client"),
+        get("via"),
+        what,
+        where,
+        get("request_id"),
+        _detail(record, policies),
+    )
 
 
 def say_tail_row(cells: Sequence[object]) -> None:
@@ -28,32 +39,35 @@ def say_tail_row(cells: Sequence[object]) -> None:
     say("  ".join(map(str.ljust, texts, _TAIL_WIDTHS)))
 
 
-def say_tree(roots: Sequence[Node]) -> None:
+def say_tree(roots: Sequence[Node], policies: Policies) -> None:
     first = roots[0].record
     who = (f"{name} {first[name]}" for name in ("client", "org", "user") if first.get(name))
     say(_one_line(", ".join([f"Request {first.get('request_id')} at {first['time']}", *who])))
-    for line in _branches(roots, ""):
+    for line in _branches(roots, "", policies):
         say(line)
 
 
-def node_as_json(node: Node) -> dict[str, object]:
-    why = explain(node.record)
+def node_as_json(node: Node, policies: Policies) -> dict[str, object]:
+    why = explain(node.record, policies)
     return {
         "kind": node.kind,
         "record": node.record,
         "close": node.close,
         "explanation": why and why._asdict(),
-        "children": [*map(node_as_json, node.children)],
+        "children": [node_as_json(child, policies) for child in node.children],
     }
 
 
 def say_overview(overview: Overview) -> None:
-    total = overview.total
-    say(
-        f"{total.allowed:,} allowed, {total.refused:,} refused, {total.would_deny:,} would be "
-        f"refused; {_size(total.bytes_out)} out, {_size(total.bytes_in)} in; "
-        f"{show_dollars(total.cost)} spent"
-    )
+    """The longest part comes first, so that the rest stays on the screen."""
+    busy = [each for each in overview.timeline if each.decisions]
+    most = max((each.decisions for each in busy), default=1)
+    width = {"month": 7, "day": 10}.get(overview.bucket, 16)
+    bars = [
+        (each.name[:width], *_counts(each)[1:], "#" * -(-each.decisions * _BAR_WIDTH // most))
+        for each in busy
+    ]
+    _section((f"{overview.bucket.upper()} (UTC)", "ALLOWED", "REFUSED", "WOULD DENY", ""), bars)
     for heading, tallies in (
         ("CLIENT", overview.clients),
         ("HOST", overview.hosts),
@@ -68,14 +82,12 @@ def say_overview(overview: Overview) -> None:
         _section((heading, "ALLOWED", "REFUSED", "WOULD DENY", "OUT", "IN", "SPEND"), rows)
     reasons = [(each.name, *_counts(each)[2:]) for each in overview.reasons]
     _section(("REASON", "REFUSED", "WOULD DENY"), reasons)
-    busy = [each for each in overview.timeline if each.decisions]
-    most = max((each.decisions for each in busy), default=1)
-    width = {"month": 7, "day": 10}.get(overview.bucket, 16)
-    bars = [
-        (each.name[:width], *_counts(each)[1:], "#" * -(-each.decisions * _BAR_WIDTH // most))
-        for each in busy
-    ]
-    _section((f"{overview.bucket.upper()} (UTC)", "ALLOWED", "REFUSED", "WOULD DENY", ""), bars)
+    total = overview.total
+    say(
+        f"{total.allowed:,} allowed, {total.refused:,} refused, {total.would_deny:,} would be "
+        f"refused; {_size(total.bytes_out)} out, {_size(total.bytes_in)} in; "
+        f"{show_dollars(total.cost)} spent"
+    )
 
 
 def overview_as_json(overview: Overview) -> dict[str, object]:
@@ -93,26 +105,26 @@ def overview_as_json(overview: Overview) -> dict[str, object]:
 
 def _section(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
-        say("")
         say_table(headings, rows)
+        say("")
 
 
 def _counts(tally: Tally) -> tuple[str, ...]:
     return tally.name, f"{tally.allowed:,}", f"{tally.refused:,}", f"{tally.would_deny:,}"
 
 
-def _branches(nodes: Sequence[Node], indent: str) -> Iterator[str]:
+def _branches(nodes: Sequence[Node], indent: str, policies: Policies) -> Iterator[str]:
     for node in nodes:
         fork, below = ("└─ ", "   ") if node is nodes[-1] else ("├─ ", "│  ")
         record = node.record
-        ending = f"({_detail(node.close)})" if node.close and node.close is not record else None
+        ending = f"({_outcome(node.close)})" if node.close and node.close is not record else None
         parts = node.kind, record.get("verdict"), _where(record), _outcome(record), ending
         yield indent + fork + "  ".join(_one_line(part) for part in parts if part)
-        if why := explain(record):
+        if why := explain(record, policies):
             notes = why.sentence, why.remedy and f"to allow it: {why.remedy}"
             margin = indent + below + ("│  " if node.children else "   ")
             yield from (margin + _one_line(note) for note in notes if note)
-        yield from _branches(node.children, indent + below)
+        yield from _branches(node.children, indent + below, policies)
 
 
 def _where(record: Record) -> str:
@@ -122,8 +134,8 @@ def _where(record: Record) -> str:
     return str(place or get("name") or "-")
 
 
-def _detail(record: Record) -> str:
-    why = explain(record)
+def _detail(record: Record, policies: Policies) -> str:
+    why = explain(record, policies)
     if not why:
         return _outcome(record)
     return f"{_outcome(record)}: " + (f"to allow it, {why.remedy}" if why.remedy else why.sentence)

@@ -257,7 +257,7 @@ def test_a_call_is_shown_as_a_tree_and_summed_up(gateway, hosts):
     assert remedy in tree
     assert "\x1b" not in tree
 
-    assert on_a_terminal(gateway, "audit", "stats").startswith("4 allowed, 2 refused")
+    assert "\n4 allowed, 2 refused" in on_a_terminal(gateway, "audit", "stats")
     rows = csv.DictReader(gateway.run("audit", "export", "--format", "csv").stdout.splitlines())
     assert [row["user"] for row in rows if row["event"] == "request"] == ["'-ann"]
     assert "no record" in gateway.run("audit", "show", "0123", status=1).stderr
