@@ -4,7 +4,7 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -35,6 +35,12 @@ class StoredKey(NamedTuple):
         if self.revoked:
             return "revoked"
         return "expired" if self.grant.expires and self.grant.expires <= stamp() else "active"
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """All that may be shown of it."""
+        first = {"name": self.grant.name, "hint": self.hint, "status": self.status}
+        return first | self.grant._asdict() | {"created": self.created, "revoked": self.revoked}
 
 
 class KeyStore:

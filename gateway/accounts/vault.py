@@ -12,6 +12,7 @@ from gateway.accounts.keys import changing_credentials
 from gateway.errors import Failure, SettingsError
 from gateway.settings import Settings
 from gateway.settings.made_keys import key_made_here
+from gateway.settings.services import MODEL_KINDS
 from gateway.settings.values import StoredSecrets
 from gateway.store.database import Database
 from gateway.store.schema import secrets
@@ -31,6 +32,15 @@ class Listed(NamedTuple):
     name: str
     org: str
     updated: str
+
+
+def check_own_key_fits(settings: Settings, provider: str) -> str:
+    """Raises `ValueError` unless an organisation can have its own key for this profile."""
+    if provider not in settings.providers:
+        raise ValueError(f"such a key is for a provider, and there is no [providers.{provider}]")
+    if settings.providers[provider].kind in MODEL_KINDS:
+        raise ValueError("a model is always called with the operator's key")
+    return provider
 
 
 class Vault:

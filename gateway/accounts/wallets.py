@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.accounts.money import show_dollars
+from gateway.accounts.money import as_dollars, show_dollars
 from gateway.errors import Failure
 from gateway.store.database import Database
 from gateway.store.schema import ledger, reservations, wallets
@@ -37,6 +37,11 @@ class Standing(NamedTuple):
     org: str
     balance: int
     reserved: int
+
+    @property
+    def in_dollars(self) -> dict[str, object]:
+        org, balance, reserved = self
+        return {"org": org, "balance": as_dollars(balance), "reserved": as_dollars(reserved)}
 
 
 class Entry(NamedTuple):

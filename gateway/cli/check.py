@@ -24,13 +24,14 @@ def check(
     used. Exits 1 if any URL is refused.
     """
     from gateway.settings import load_settings
+    from gateway.verdicts import verdict_facts
 
     policy, refused = client_policies(load_settings(config))(client), False
     for url in _each(urls):
         decision = policy.check(url)
         refused |= not decision.passes
         if as_json:
-            say_json(_facts(url, decision))
+            say_json(verdict_facts(url, decision))
         else:
             say(_explanation(url, decision))
     raise typer.Exit(int(refused))
@@ -71,19 +72,6 @@ def _each(urls: list[str]) -> Iterator[str]:
             yield from lines_of_stdin()
         else:
             yield url
-
-
-def _facts(url: str, decision: "Decision") -> dict[str, object]:
-    return {
-        "url": url,
-        "verdict": "allow" if decision.passes else "deny",
-        "reason": decision.reason,
-        "rule": decision.rule,
-        "setting": decision.setting,
-        "remedy": decision.remedy,
-        "would_deny": decision.verdict == "would_deny",
-        "depends_on_dns": decision.provisional,
-    }
 
 
 def _explanation(url: str, decision: "Decision") -> str:

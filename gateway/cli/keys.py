@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway.cli.common import AsJson, Config, parsed, run, say, say_json, say_table, warn
 from gateway.errors import SettingsError
-from gateway.times import parse_moment, parse_span, stamp
+from gateway.times import parse_span
 
 if TYPE_CHECKING:
     from gateway.accounts.keys import KeyStore, StoredKey
@@ -35,20 +35,20 @@ def create(
     config: Config = None,
 ) -> None:
     """Make a key and print it, this once."""
-    from gateway.accounts.roster import LOCAL, Grant
+    from gateway.accounts.grants import check_unclaimed, parse_scopes
+    from gateway.accounts.roster import Grant
     from gateway.settings import load_settings
     from gateway.settings.values import check_name
 
     settings = load_settings(config)
-    if name in settings.clients or name == LOCAL:
-        raise SettingsError(f"the name {name} is taken by the settings or by local commands")
+    check_unclaimed(settings, name)
     if policy not in settings.policies:
         raise SettingsError(f"--policy: {settings.no_such_policy(policy)}")
     grant = Grant(
         parsed("NAME", check_name, name),
         parsed("--org", check_name, org),
         policy,
-        parsed("--scope", _scopes, ",".join(scopes)) if scopes else None,
+        parsed("--scope", parse_scopes, ",".join(scopes)) if scopes else None,
         _expiry(expires),
     )
 
@@ -65,12 +65,7 @@ def list_keys(as_json: AsJson = False, config: Config = None) -> None:
     """List the keys in the database, with the start of each."""
     from gateway.settings import load_settings
 
-    rows = [
-        {"name": key.grant.name, "hint": key.hint, "status": key.status}
-        | key.grant._asdict()
-        | {"created": key.created, "revoked": key.revoked}
-        for key in run(_stored_keys(load_settings(config)))
-    ]
+    rows = [key.facts for key in run(_stored_keys(load_settings(config)))]
     if as_json:
         for row in rows:
             say_json(row)
@@ -156,22 +151,10 @@ async def _changing(
     await asyncio.sleep(POLL_SECONDS * 1.5)
 
 
-def _scopes(text: str) -> list[str]:
-    from gateway.settings.values import Scope
-
-    scopes = sorted({*text.lower().replace(",", " ").split()})
-    if not scopes or not {*scopes} <= {*get_args(Scope)}:
-        raise ValueError(f"the scopes are {', '.join(get_args(Scope))}")
-    return scopes
-
-
 def _expiry(text: str | None) -> str | None:
-    if text is None:
-        return None
-    expiry = stamp(parsed("--expires", lambda when: parse_moment(when, ahead=True), text))
-    if expiry <= stamp():
-        raise SettingsError(f"--expires: {expiry} has passed")
-    return expiry
+    from gateway.accounts.grants import parse_expiry
+
+    return None if text is None else parsed("--expires", parse_expiry, text)
 
 
 def _show(name: str, key: str, as_json: bool) -> None:

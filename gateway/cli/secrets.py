@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway.cli.common import AsJson, Config, parsed, run, say, say_json, say_table
-from gateway.errors import SettingsError
 
 if TYPE_CHECKING:
     from gateway.accounts.vault import Listed, Vault
@@ -27,17 +26,13 @@ def set_secret(name: Name, org: Org = None, as_json: AsJson = False, config: Con
 
     With --org it is that organisation's own key for the provider NAME, and is not charged for.
     """
+    from gateway.accounts.vault import check_own_key_fits
     from gateway.settings import load_settings
-    from gateway.settings.services import MODEL_KINDS
     from gateway.settings.values import check_key
 
     settings = load_settings(config)
-    if org and name not in settings.providers:
-        raise SettingsError(
-            f"NAME: with --org it names a provider, and there is no [providers.{name}]"
-        )
-    if org and settings.providers[name].kind in MODEL_KINDS:
-        raise SettingsError("--org: a model is always called with the operator's key")
+    if org:
+        parsed("--org", lambda provider: check_own_key_fits(settings, provider), name)
     if sys.stdin.isatty():
         typed = typer.prompt("Secret", hide_input=True, err=True)
     else:

@@ -23,6 +23,7 @@ def add(
     config: Config = None,
 ) -> None:
     """Add to an organisation's wallet."""
+    from gateway.accounts.grants import organisations
     from gateway.accounts.keys import KeyStore
     from gateway.accounts.money import as_dollars, parse_dollars
     from gateway.accounts.wallets import Wallets
@@ -36,9 +37,9 @@ def add(
     async def job() -> None:
         facts: dict[str, object] = {"org": org, "amount": as_dollars(amount)}
         async with recorded_change(settings, "wallet_added", facts) as database:
-            orgs = {key.grant.org for key in await KeyStore(database).active()}
+            orgs = organisations(settings, await KeyStore(database).active())
             _say(settings, [await Wallets(database).add(org, amount)], as_json)
-        if org not in {"default", *orgs, *(client.org for client in settings.clients.values())}:
+        if org not in orgs:
             warn(f"no client belongs to {org} yet")
 
     run(job())
@@ -93,13 +94,11 @@ def ledger(
 
 
 def _say(settings: "Settings", standings: list["Standing"], as_json: bool) -> None:
-    from gateway.accounts.money import as_dollars, show_dollars
+    from gateway.accounts.money import show_dollars
 
     if as_json:
-        for name, balance, reserved in standings:
-            say_json(
-                {"org": name, "balance": as_dollars(balance), "reserved": as_dollars(reserved)}
-            )
+        for standing in standings:
+            say_json(standing.in_dollars)
         return
     rows = ((name, *map(show_dollars, amounts)) for name, *amounts in standings)
     say_table(("ORG", "BALANCE", "RESERVED"), rows)
