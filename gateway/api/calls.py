@@ -22,17 +22,31 @@ class Call(recording.Call):
 
 
 CallHandler = Callable[[Call], Awaitable[web.StreamResponse]]
+KeyFinder = Callable[[web.Request], bytes]
+
+
+def key_sent(request: web.Request) -> bytes:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    bearer = token if scheme.lower() == "bearer" else ""
+    named = request.headers.get("x-api-key") or request.headers.get("x-searxng-key")
+    key = request.match_info.get("key") or named or bearer
+    return key.strip().encode(errors="surrogateescape")
 
 
 def needs(
-    scope: str, *, via: str = "api", quiet: bool = False, name: str | None = None
+    scope: str,
+    *,
+    via: str = "api",
+    quiet: bool = False,
+    name: str | None = None,
+    find_key: KeyFinder = key_sent,
 ) -> Callable[[CallHandler], Handler]:
     """`name` is what the route is recorded as, if its path may hold a key."""
 
     def decorate(handler: CallHandler) -> Handler:
         @functools.wraps(handler)
         async def route(request: web.Request) -> web.StreamResponse:
-            call = Call(request, authenticate(request, via), via)
+            call = Call(request, authenticate(request, via, find_key), via)
             path = name or f"/{request.path.strip('/')}"
             try:
                 with (
@@ -48,13 +62,9 @@ def needs(
     return decorate
 
 
-def authenticate(request: web.Request, via: str) -> Identity:
-    core = request.app[CORE]
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    bearer = token if scheme.lower() == "bearer" else ""
-    named = request.headers.get("x-api-key") or request.headers.get("x-searxng-key")
-    key = request.match_info.get("key") or named or bearer
-    if identity := core.directory.authenticate(key.strip().encode(errors="surrogateescape")):
+def authenticate(request: web.Request, via: str, find_key: KeyFinder = key_sent) -> Identity:
+    core, key = request.app[CORE], find_key(request)
+    if identity := core.directory.authenticate(key):
         return identity
     reason = Reason.BAD_CREDENTIALS if key else Reason.NO_CREDENTIALS
     core.recorder.turned_away(via, reason, request[REQUEST_ID], request.remote or "")

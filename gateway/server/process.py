@@ -5,7 +5,7 @@ import contextlib
 import gc
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 import structlog
@@ -16,6 +16,8 @@ from gateway.api.board import Board
 from gateway.api.listener import Listener
 from gateway.api.metrics import counts_of
 from gateway.chores import Schedule, keeping_house, upkeep
+from gateway.console.app import add_console
+from gateway.console.editor import Editor
 from gateway.core import Core, open_core, read_roster
 from gateway.errors import SettingsError
 from gateway.listening import bound_endpoint, load_certificate, new_tls_context
@@ -23,13 +25,13 @@ from gateway.server.first_keys import make_first_keys
 from gateway.server.sockets import Sockets
 from gateway.settings import Settings
 from gateway.settings.load import SettingsSource
+from gateway.settings.model import FIXED_AT_START
 from policy.net.own import OwnApi
 from policy.proxy import Proxy, Timeouts, by_key
 
 log = structlog.get_logger()
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
-_FIXED_AT_START = ("server", "network", "extract", "browser", "audit", "secrets")
 
 
 class Orders:
@@ -45,6 +47,10 @@ class Post(NamedTuple):
     orders: Orders
     on_serving: Callable[[Settings], None]
     """Called once it serves, and again after each reload."""
+    on_reload_tried: Callable[[str | None], None]
+    """Called with what went wrong, if anything."""
+    reload_all: Callable[[], Awaitable[str | None]]
+    """Has every process reload, and gives what went wrong in any."""
     board: Board | None = None
     chrome_listener: socket.socket | None = None
 
@@ -59,7 +65,7 @@ async def run_process(source: SettingsSource, settings: Settings, post: Post) ->
         async with keeping_house(core, _chores(core, post.board)):
             reloading = asyncio.create_task(server.reload_when_told(source))
             try:
-                await server.start()
+                await server.start(source)
                 await stop.wait()
                 log.info("stopping", open_connections=core.guard.overall.open)
                 stop.clear()
@@ -77,7 +83,7 @@ class Server:
         self._listeners: list[Listener] = []
         self._started = asyncio.Event()
 
-    async def start(self) -> None:
+    async def start(self, source: SettingsSource) -> None:
         core, sockets = self._core, self._post.sockets
         for endpoint in sockets.own_endpoints:
             core.own.add(endpoint)
@@ -87,7 +93,9 @@ class Server:
         self._proxy.listen(
             sockets.by_name["proxy"], self._tls if "proxy" in sockets.secure else None
         )
-        for name, app in (("api", api_app(core)), ("admin", admin_app(core, self._post.board))):
+        admin = admin_app(core, self._post.board)
+        add_console(admin, Editor(core, source, self._post.reload_all))
+        for name, app in (("api", api_app(core)), ("admin", admin)):
             listener = Listener(app, core.settings.server.drain_seconds)
             await listener.start(sockets.by_name[name], self._tls)
             self._listeners.append(listener)
@@ -125,13 +133,15 @@ class Server:
                     exc_info=not expected,
                 )
                 self._core.recorder.admin("reload_failed")
+                self._post.on_reload_tried(str(error) if expected else "the gateway's log says why")
+            else:
+                self._post.on_reload_tried(None)
 
     async def _reload(self, source: SettingsSource) -> None:
         core = self._core
         # In a thread, since long lists take a second to read.
         found = await asyncio.to_thread(source.load)
-        fixed = {name: getattr(core.settings, name) for name in _FIXED_AT_START}
-        settings = found.model_copy(update=fixed)
+        settings = core.settings.reloaded(found)
         roster = await asyncio.to_thread(read_roster, settings, core.own)
         certificate = found.server if found.server.tls_cert else settings.server
         if self._tls:
@@ -161,7 +171,7 @@ def _chores(core: Core, board: Board | None) -> Schedule:
 def _changed(found: Settings, in_force: Settings, *, renewed_tls: bool) -> list[str]:
     return [
         f"{section}.{key}"
-        for section in _FIXED_AT_START
+        for section in FIXED_AT_START
         for key, value in getattr(found, section)
         if value != getattr(getattr(in_force, section), key)
         and not (renewed_tls and value and key in ("tls_cert", "tls_key"))

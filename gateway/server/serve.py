@@ -8,6 +8,7 @@ import uvloop
 
 from gateway.listening import raise_descriptor_limit
 from gateway.server.process import Orders, Post, run_process
+from gateway.server.reloads import Attempt, Tally, Wishes
 from gateway.server.sockets import Sockets
 from gateway.server.supervisor import Supervisor
 from gateway.settings.load import SettingsSource
@@ -28,6 +29,18 @@ def serve(config: Path | None) -> None:
         loop.add_signal_handler(signal.SIGHUP, orders.reload.set)
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, orders.stop.set)
-        await run_process(source, settings, Post(sockets, orders, lambda _: sockets.announce()))
+        tally = Tally()
+
+        def order_reload() -> None:
+            orders.reloads_ordered += 1
+            tally.watch(orders.reloads_ordered, wishes.answer)
+            orders.reload.set()
+
+        def note_reload(problem: str | None) -> None:
+            tally.note(0, Attempt(orders.reloads_begun, problem))
+
+        wishes = Wishes(order_reload)
+        post = Post(sockets, orders, lambda _: sockets.announce(), note_reload, wishes.make)
+        await run_process(source, settings, post)
 
     uvloop.run(alone())

@@ -6,6 +6,7 @@ whole group, and a second SIGTERM means "do not wait".
 
 import asyncio
 import contextlib
+import functools
 import multiprocessing
 import os
 import signal
@@ -22,6 +23,7 @@ import uvloop
 from gateway.api.board import Board
 from gateway.errors import Failure
 from gateway.server.process import Orders, Post, run_process
+from gateway.server.reloads import Attempt, Tally, Wishes
 from gateway.server.sockets import Sockets
 from gateway.settings import Settings
 from gateway.settings.load import SettingsSource
@@ -32,6 +34,7 @@ _SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _RESTART_SECONDS = 1
 _STOP = 0
 """Any other order is the number of a reload."""
+_RELOAD_WANTED = "reload"
 
 
 class _Worker(NamedTuple):
@@ -48,6 +51,7 @@ class Supervisor:
         self._starting = set(self._due)
         self._reloads_ordered = self._reloads_held = 0
         """The second is the number of the reload that gave `_settings`."""
+        self._tally = Tally()
         self._stopping = False
         self._failure: Failure | None = None
 
@@ -79,16 +83,23 @@ class Supervisor:
         self._workers[seat] = _Worker(process, ours)
         process.start()
         theirs.close()
+        self._tally.note(seat, Attempt(self._reloads_held, None))
         if self._reloads_held < self._reloads_ordered:
-            with contextlib.suppress(OSError):
-                ours.send(self._reloads_ordered)
+            _send(ours, self._reloads_ordered)
 
     def _hear(self, seat: int) -> None:
         try:
             news = self._workers[seat].pipe.recv()
         except (EOFError, OSError):
             return self._bury(seat)
-        if not isinstance(news, Failure):
+        if news == _RELOAD_WANTED:
+            self._reloads_ordered += 1
+            answer = functools.partial(_send, self._workers[seat].pipe)
+            self._tally.watch(self._reloads_ordered, answer)
+            self._order(self._reloads_ordered)
+        elif isinstance(news, Attempt):
+            self._tally.note(seat, news)
+        elif not isinstance(news, Failure):
             # A later worker starts from the last good settings, whatever the file says by then.
             if news[0] > self._reloads_held:
                 self._reloads_held, self._source, self._settings = news
@@ -105,6 +116,7 @@ class Supervisor:
         process, pipe = self._workers.pop(seat)
         pipe.close()
         process.join()
+        self._tally.forget(seat)
         if self._stopping:
             return
         if self._starting:
@@ -120,8 +132,7 @@ class Supervisor:
             self._due.clear()
             self._sockets.close()
         for worker in self._workers.values():
-            with contextlib.suppress(OSError):
-                worker.pipe.send(order)
+            _send(worker.pipe, order)
 
     def _work(self, seat: int, pipe: Connection) -> None:
         """In the new process."""
@@ -129,19 +140,18 @@ class Supervisor:
         for worker in self._workers.values():
             worker.pipe.close()
         self._board.take_seat(seat)
-
-        def tell(news: object) -> None:
-            with contextlib.suppress(OSError):
-                pipe.send(news)
+        tell = functools.partial(_send, pipe)
 
         async def work() -> None:
-            orders = Orders()
-            asyncio.get_running_loop().add_reader(pipe.fileno(), _take_order, pipe, orders)
+            orders, wishes = Orders(), Wishes(lambda: tell(_RELOAD_WANTED))
+            asyncio.get_running_loop().add_reader(pipe.fileno(), _take_order, pipe, orders, wishes)
             os.set_blocking(pipe.fileno(), True)  # uvloop turned it off, and settings can be long
             post = Post(
                 self._sockets,
                 orders,
                 lambda settings: tell((orders.reloads_begun, self._source, settings)),
+                lambda problem: tell(Attempt(orders.reloads_begun, problem)),
+                wishes.make,
                 self._board,
                 self._sockets.for_chrome[seat],
             )
@@ -154,11 +164,19 @@ class Supervisor:
             sys.exit(1)
 
 
-def _take_order(pipe: Connection, orders: Orders) -> None:
+def _send(pipe: Connection, message: object) -> None:
+    with contextlib.suppress(OSError):
+        pipe.send(message)
+
+
+def _take_order(pipe: Connection, orders: Orders, wishes: Wishes) -> None:
     try:
         order = pipe.recv()
     except (EOFError, OSError):  # the supervisor was killed
         asyncio.get_running_loop().remove_reader(pipe.fileno())
         order = _STOP
+    if isinstance(order, Attempt):
+        wishes.answer(order)
+        return
     orders.reloads_ordered = max(orders.reloads_ordered, order)
     (orders.stop if order == _STOP else orders.reload).set()

@@ -40,6 +40,11 @@ class SettingsSource:
     def __init__(self, named: Path | None) -> None:
         self._path, self._had_policies = named, False
 
+    @property
+    def path(self) -> Path:
+        """The file, or where one would be found if it were made."""
+        return find_settings_file(self._path) or usual_settings_file()
+
     def load(self) -> Settings:
         path = self._path = find_settings_file(self._path)
         table = _read_toml(path) if path else {}
@@ -49,15 +54,30 @@ class SettingsSource:
                 'write [policies.default] with allow = ["*"]'
             )
         self._had_policies = "policies" in table
-        return _validate({"policies": {"default": {"allow": ["*"]}}} | table, path)
+        return settings_of(table, path)
 
 
 def load_settings(named: Path | None = None) -> Settings:
     return SettingsSource(named).load()
 
 
-def _validate(table: Table, path: Path | None) -> Settings:
-    variables = {}
+def with_built_in_policy(table: Table) -> Table:
+    return {"policies": {"default": {"allow": ["*"]}}} | table
+
+
+def variable_for(keys: Sequence[str]) -> str:
+    return _PREFIX + "__".join(map(_as_variable, keys)).upper()
+
+
+def overriding_variable(keys: Sequence[str]) -> str | None:
+    """The one that gives this setting its value, whatever the file says."""
+    wanted = [*map(_as_variable, keys)]
+    found = [name for name, place, _ in _overrides(os.environ) if wanted[: len(place)] == place]
+    return found[-1] if found else None
+
+
+def settings_of(table: Table, path: Path | None) -> Settings:
+    table, variables = with_built_in_policy(table), {}
     for variable, keys, text in _overrides(os.environ):
         variables[_override(table, variable, keys, text)] = variable
     try:

@@ -43,6 +43,8 @@ from gateway.settings.values import (
 from policy import Address
 from policy.net.limits import Timeouts
 
+FIXED_AT_START = ("server", "network", "extract", "browser", "audit", "secrets")
+
 _MIB = 1024 * 1024
 _LOOPBACK = Address.parse("127.0.0.1")
 
@@ -56,6 +58,7 @@ class ServerSettings(Section):
     proxy: ListenAddress = Listen(_LOOPBACK, 8090)
     admin: ListenAddress = Listen(_LOOPBACK, 8091)
     api_names: Items[HostName] = ()
+    admin_names: Items[HostName] = ()
     data_dir: FilePath = Field(default_factory=lambda: platformdirs.user_data_path("egressgate"))
     database_url: UrlOrSecret | None = None
     workers: Annotated[int, Field(ge=1, le=256)] = 1
@@ -243,6 +246,10 @@ class Settings(Section):
                 "browser.proxy_listen: workers cannot share a fixed port; use port 0, or replicas"
             )
         return self
+
+    def reloaded(self, found: "Settings") -> "Settings":
+        """What is in force once a running gateway has read `found`."""
+        return found.model_copy(update={name: getattr(self, name) for name in FIXED_AT_START})
 
     def no_such_policy(self, name: str) -> str:
         known = ", ".join(self.policies) or "none"

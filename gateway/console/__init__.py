@@ -1,0 +1,1 @@
+"""The operator's console: its pages, and the JSON under /admin/ that they draw on."""

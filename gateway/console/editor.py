@@ -1,0 +1,136 @@
+"""Takes an edit from the console to the settings file, and from there into every worker."""
+
+import asyncio
+import tomllib
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from aiohttp import web
+
+from gateway.accounts.roster import Roster
+from gateway.api.calls import Call
+from gateway.console.routes import Reply, record
+from gateway.core import Core
+from gateway.errors import SettingsError
+from gateway.exa.errors import ApiError
+from gateway.search.catalog import Catalog
+from gateway.settings import Settings
+from gateway.settings.edit import (
+    Edits,
+    Uneditable,
+    as_toml,
+    as_variables,
+    edited_table,
+    edited_text,
+    made_whole,
+)
+from gateway.settings.edit_file import ChangedMeanwhile, SettingsFile
+from gateway.settings.load import SettingsSource, Table, overriding_variable, settings_of
+from gateway.settings.policies import build_policies, surroundings_of
+from gateway.settings.values import StoredSecrets
+
+_RELOAD_SECONDS = 30
+
+
+class Draft(NamedTuple):
+    """An edit that has been found sound, and is not yet written."""
+
+    file: SettingsFile
+    asked: Edits
+    edits: Edits
+    """Those asked for, and any that the file needs besides."""
+    settings: Settings
+
+
+class Editor:
+    def __init__(
+        self, core: Core, source: SettingsSource, reload_all: Callable[[], Awaitable[str | None]]
+    ) -> None:
+        self._core, self._source, self._reload_all = core, source, reload_all
+
+    @property
+    def path(self) -> Path:
+        return self._source.path
+
+    def describe(self) -> Reply:
+        file = SettingsFile(self.path)
+        return {"path": str(file.path), "version": file.version, "obstacle": self._obstacle(file)}
+
+    async def draft(
+        self, edits: Edits, version: str | None = None, new_secrets: StoredSecrets | None = None
+    ) -> Draft:
+        """`version` is that of the file on which the operator decided."""
+        secrets = {**self._core.admissions.secrets, **(new_secrets or {})}
+        # In a thread, since long lists take a second to read.
+        return await asyncio.to_thread(self._draft, edits, version, secrets)
+
+    async def save(self, call: Call, draft: Draft) -> Reply:
+        file, asked, edits, _ = draft
+        if variables := ", ".join(dict.fromkeys(filter(None, map(overriding_variable, asked)))):
+            why = f"The environment sets this, in {variables}. Set it as follows, and restart."
+            return {"saved": False, "why": why, "change": as_variables(asked)}
+        try:
+            if obstacle := self._obstacle(file):
+                raise Uneditable(obstacle)
+            await asyncio.to_thread(lambda: file.replace(edited_text(file.text, edits)))
+        except Uneditable as error:
+            why = f"{error} Make this change in the settings, then reload."
+            return {"saved": False, "why": why, "change": as_toml(edits)}
+        except ChangedMeanwhile as error:
+            raise ApiError(409, "CHANGED_MEANWHILE", str(error)) from None
+        record(call, "settings_changed", changes={".".join(keys): edits[keys] for keys in edits})
+        return {"saved": True} | await self.reload()
+
+    async def reload(self) -> Reply:
+        try:
+            problem = await asyncio.wait_for(self._reload_all(), _RELOAD_SECONDS)
+        except TimeoutError:
+            problem = f"not every worker had answered after {_RELOAD_SECONDS} seconds"
+        return {"reloaded": problem is None, "problem": problem}
+
+    def _obstacle(self, file: SettingsFile) -> str | None:
+        if self._core.settings.server.database_url:
+            return "Replicas share this database, and each has its own copy of the settings."
+        return None if file.is_writable else f"{file.path} is read-only."
+
+    def _draft(self, asked: Edits, version: str | None, secrets: StoredSecrets) -> Draft:
+        core, file = self._core, SettingsFile(self.path)
+        if version not in (None, file.version):
+            raise ApiError(409, "CHANGED_MEANWHILE", str(ChangedMeanwhile()))
+        self._check_in_force(file)
+        table = tomllib.loads(file.text)
+        edits = made_whole(table, asked)
+        settings = self._settings_of(edited_table(table, edits), file)
+        Roster(settings, build_policies(settings, core.own)).read_keys(secrets)
+        catalog = Catalog(settings, surroundings_of(settings, core.own), secrets)
+        _check_forwarders(settings, catalog.lacking_keys.items())
+        return Draft(file, asked, edits, settings)
+
+    def _check_in_force(self, file: SettingsFile) -> None:
+        """Or saving would overwrite, or bring in, changes that the console has not shown."""
+        try:
+            found = self._settings_of(tomllib.loads(file.text), file)
+        except ValueError as error:
+            raise SettingsError(f"{file.path} is not valid TOML: {error}") from None
+        if dict(found) != dict(self._core.settings):
+            message = f"{file.path} has changes that are not in force. Reload the settings first."
+            raise ApiError(409, "RELOAD_NEEDED", message)
+
+    def _settings_of(self, table: Table, file: SettingsFile) -> Settings:
+        return self._core.settings.reloaded(settings_of(table, file.path))
+
+
+EDITOR = web.AppKey("editor", Editor)
+
+
+async def apply(call: Call, edits: Edits, version: str | None = None) -> Reply:
+    editor = call.request.app[EDITOR]
+    return await editor.save(call, await editor.draft(edits, version))
+
+
+def _check_forwarders(settings: Settings, lacking_keys: Iterable[tuple[str, str]]) -> None:
+    """The gateway would not start again with one that has no key."""
+    for name, problem in lacking_keys:
+        if settings.providers[name].forward:
+            raise SettingsError(problem)
