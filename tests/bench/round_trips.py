@@ -1,11 +1,15 @@
-"""Prints the p99 of a tunnel's round trips, in milliseconds. Both ends are in this process."""
+"""Prints the p99 of a tunnel's round trips, and of opening one. Both ends are in this process."""
 
+import contextlib
 import socket
 import statistics
 import sys
 import time
 
+from tests.bench.measuring import seconds
 from tests.rig.wire import Wire
+
+ROUNDS, TRIPS_A_TUNNEL = 1500, 3
 
 
 def place(text):
@@ -13,18 +17,24 @@ def place(text):
     return host, int(port)
 
 
+def round_trip(near, far):
+    near.send(b"\0")
+    far.send(far.read(1))
+    near.read(1)
+
+
 def main(proxy, far_end):
+    openings, trips = [], []
     with socket.create_server(place(far_end)) as listener:
-        near = Wire(socket.create_connection(place(proxy))).tunnel(far_end)
-        far, times = Wire(listener.accept()[0]), []
-    for _ in range(2000):
-        time.sleep(0.002)
-        began = time.perf_counter()
-        near.send(b"\0")
-        far.send(far.read(1))
-        near.read(1)
-        times.append(time.perf_counter() - began)
-    print(statistics.quantiles(times, n=100)[98] * 1000)
+        while len(trips) < ROUNDS:
+            with contextlib.closing(Wire(socket.create_connection(place(proxy)))) as near:
+                openings.append(seconds(near.tunnel, far_end))
+                with contextlib.closing(Wire(listener.accept()[0])) as far:
+                    for _ in range(TRIPS_A_TUNNEL):
+                        time.sleep(0.002)
+                        trips.append(seconds(round_trip, near, far))
+    trip, opening = (statistics.quantiles(times, n=100)[98] * 1000 for times in (trips, openings))
+    print(f"p99 of a round trip {trip:.2f} ms, of opening a tunnel {opening:.2f} ms")
 
 
 if __name__ == "__main__":
