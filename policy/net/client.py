@@ -9,11 +9,12 @@ from urllib.parse import quote
 
 import aiohttp
 import yarl
+from aiohttp.http import SERVER_SOFTWARE, RawResponseMessage
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from policy import Address, Reason, Url
 from policy.net import codings
-from policy.net.connector import Hop, PinnedConnector, PinnedRequest, current_hop, too_large
+from policy.net.connector import Connection, Connector, Hop, too_large
 from policy.net.errors import EgressError, Unreachable
 from policy.net.guard import Guard
 from policy.net.identity import Caller
@@ -24,7 +25,7 @@ _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 # Any other header may be a credential, so it stays with the origin that it was meant for.
 _HARMLESS_HEADERS = frozenset({"accept", "accept-language", "user-agent"})
 _FRAMING_HEADERS = ("Content-Length", "Transfer-Encoding")
-_MAX_FIELD_BYTES = 65_536
+_HUNG_UP = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionError)
 
 
 class Bounds(NamedTuple):
@@ -71,24 +72,14 @@ class GuardedClient:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._fetches = itertools.count(1)
-        self._connector = PinnedConnector()
-        self._session = aiohttp.ClientSession(
-            connector=self._connector,
-            request_class=PinnedRequest,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            auto_decompress=False,
-            trust_env=False,
-            max_line_size=_MAX_FIELD_BYTES,
-            max_field_size=_MAX_FIELD_BYTES,
-        )
+        self._connector = Connector()
 
     def drain(self) -> None:
         """Close the idle connections."""
         self._connector.drain()
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._connector.aclose()
 
     async def fetch(
         self,
@@ -131,6 +122,8 @@ class GuardedClient:
             response = await self._hop(target, caller, sent, body, ends, bounds.max_bytes, events)
             hops += response.hops
             if body is not None or not _redirects(response.status, response.headers):
+                if not redirect_headers:
+                    return response
                 return response._replace(hops=hops, redirect_headers=redirect_headers)
             redirect_headers += (response.headers,)
             if len(hops) > bounds.max_redirects:
@@ -158,17 +151,16 @@ class GuardedClient:
         max_bytes: int,
         events: Receiver | None,
     ) -> Response:
-        headers["Host"] = url.destination.authority(url.scheme)
+        headers = _completed(headers, url, body)
         headers["Accept-Encoding"] = "identity" if events else codings.ACCEPT_ENCODING
         deadline = asyncio.timeout_at(ends)
         passage = Passage(caller, url.destination, str(url))
-        hop = Hop(self._guard, passage, deadline, max_bytes)
-        token, failure = current_hop.set(hop), None
+        hop, failure = Hop(self._guard, passage, deadline, max_bytes), None
         try:
             async with deadline:
                 self._guard.admit(passage, hop)
                 await hop.cleared.wait()
-                response = await self._exchange(url, passage, headers, body, max_bytes, events)
+                response = await self._exchange(url, hop, headers, body, max_bytes, events)
             if hop.error is None:
                 return response
             raise hop.error
@@ -181,38 +173,53 @@ class GuardedClient:
                 raise
             raise error from cause
         finally:
-            current_hop.reset(token)
-            sent = _request_size(url, headers, body) if hop.connected else 0
-            self._guard.release(passage, sent, hop.bytes_in, failure)
+            self._guard.release(passage, hop.bytes_out, hop.bytes_in, failure)
 
     async def _exchange(
         self,
         url: Url,
-        passage: Passage,
+        hop: Hop,
         headers: CIMultiDict[str],
         body: bytes | None,
         max_bytes: int,
         events: Receiver | None,
     ) -> Response:
-        visit = Visit(url, passage.decision.addresses)
-        async with self._session.request(
-            "GET" if body is None else "POST",
-            yarl.URL(str(url), encoded=True),
-            headers=headers,
-            data=body,
-            allow_redirects=False,
-        ) as reply:
-            if events and reply.status == 200 and reply.content_type == "text/event-stream":
-                await _pass_on(reply, events)
-                return Response(reply.status, reply.headers, b"", (visit,), streamed=True)
+        visits = (Visit(url, hop.passage.decision.addresses),)
+        connection, head, content = await self._ask(url, hop, headers, body)
+        status, fields = head.code, head.headers
+        streamed = finished = False
+        try:
+            if events and status == 200 and _is_event_stream(fields):
+                await _pass_on(content, events)
+                streamed = True
+            skip = streamed or _redirects(status, fields)
+            whole = b"" if skip else await _read_body(fields, content, max_bytes)
+            finished = True
+        except codings.TooLarge:
+            raise too_large(hop.passage, max_bytes) from None
+        except codings.Undecodable as error:
+            raise Unreachable(Reason.BAD_RESPONSE, url.destination, str(error)) from error
+        finally:
+            self._connector.give_back(connection, finished=finished)
+        return Response(status, fields, whole, visits, (), streamed)
+
+    async def _ask(
+        self, url: Url, hop: Hop, headers: CIMultiDict[str], body: bytes | None
+    ) -> tuple[Connection, RawResponseMessage, aiohttp.StreamReader]:
+        """A server may close an idle connection just as it is reused. A GET is then sent again."""
+        line = f"{'GET' if body is None else 'POST'} {url.target} HTTP/1.1"
+        connector, tls = self._connector, url.scheme == "https"
+        reused = connector.take_idle(hop, tls=tls)
+        while True:
+            connection = reused if reused is not None else await connector.dial(hop, tls=tls)
             try:
-                skip = _redirects(reply.status, reply.headers)
-                content = b"" if skip else await _read_body(reply, max_bytes)
-            except codings.TooLarge:
-                raise too_large(passage, max_bytes) from None
-            except codings.Undecodable as error:
-                raise Unreachable(Reason.BAD_RESPONSE, url.destination, str(error)) from error
-            return Response(reply.status, reply.headers, content, (visit,))
+                return connection, *await connection.ask(hop, line, headers, body)
+            except BaseException as error:
+                connector.give_back(connection, finished=False)
+                may_repeat = reused is not None and body is None and hop.error is None
+                if not (may_repeat and isinstance(error, _HUNG_UP)):
+                    raise
+                reused = None
 
 
 class _Cookies:
@@ -235,6 +242,23 @@ class _Cookies:
         return headers
 
 
+def _completed(given: CIMultiDict[str], url: Url, body: bytes | None) -> CIMultiDict[str]:
+    """`Host` comes first, and always from the URL that was judged."""
+    given.popall("Host", None)
+    headers = CIMultiDict(Host=url.destination.authority(url.scheme))
+    headers.extend(given)
+    headers.setdefault("Accept", "*/*")
+    headers.setdefault("User-Agent", SERVER_SOFTWARE)
+    if body is not None:
+        headers["Content-Length"] = str(len(body))
+        headers.setdefault("Content-Type", "application/octet-stream")
+    return headers
+
+
+def _is_event_stream(headers: CIMultiDictProxy[str]) -> bool:
+    return headers.get("Content-Type", "").partition(";")[0].strip().lower() == "text/event-stream"
+
+
 def _redirects(status: int, headers: CIMultiDictProxy[str]) -> bool:
     return status in _REDIRECTS and "Location" in headers
 
@@ -249,32 +273,30 @@ async def _by_the_deadline(
         raise Unreachable(Reason.TIMEOUT, url.destination, "its turn did not come") from None
 
 
-async def _pass_on(reply: aiohttp.ClientResponse, receive: Receiver) -> None:
+async def _pass_on(content: aiohttp.StreamReader, receive: Receiver) -> None:
     """The hop counts the bytes, and stops a stream that outgrows its bound."""
-    while chunk := await reply.content.readany():
+    while chunk := await content.readany():
         try:
             await receive(chunk)
         except Exception as error:
             raise _ReceiverFailed(error) from None
 
 
-async def _read_body(reply: aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    if (reply.content_length or 0) > max_bytes:
+async def _read_body(
+    headers: CIMultiDictProxy[str], content: aiohttp.StreamReader, max_bytes: int
+) -> bytes:
+    if int(headers.get("Content-Length", 0)) > max_bytes:
         raise codings.TooLarge
     chunks, size = [], 0
-    while chunk := await reply.content.readany():
+    while chunk := await content.readany():
         size += len(chunk)
         if size > max_bytes:
             raise codings.TooLarge
         chunks.append(chunk)
     body = b"".join(chunks)
-    used = codings.codings_in(",".join(reply.headers.getall("Content-Encoding", ())))
+    labels = headers.getall("Content-Encoding", None)
+    used = codings.codings_in(",".join(labels)) if labels else None
     return await asyncio.to_thread(codings.decode, body, used, max_bytes) if body and used else body
-
-
-def _request_size(url: Url, headers: CIMultiDict[str], body: bytes | None) -> int:
-    fields = sum(len(name) + len(value) + 4 for name, value in headers.items())
-    return len(f"GET {url.target} HTTP/1.1\r\n\r\n") + fields + len(body or b"")
 
 
 def _translate(error: Exception, url: Url) -> EgressError:

@@ -1,13 +1,17 @@
-"""Plugs the dialler into aiohttp, which then resolves nothing and dials nothing by itself."""
+"""The guarded client's connections: dialled by our dialler, written and parsed by aiohttp.
+
+aiohttp's session is left out. It would resolve, dial, pool and redirect by rules of its own, and
+switching all that off still costs as much as the guard does.
+"""
 
 import asyncio
 import math
-from contextvars import ContextVar
-from typing import Any
+from collections.abc import Hashable
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.client_reqrep import ConnectionKey
+from aiohttp.http import RawResponseMessage, StreamWriter
+from multidict import CIMultiDict
 
 from policy import Decision, Reason
 from policy.net.errors import EgressError, Unreachable
@@ -16,6 +20,9 @@ from policy.net.passage import Passage
 from policy.net.sockets import describe_tls_error
 
 _HEAD_ALLOWANCE_BYTES = 256 * 1024
+_MAX_FIELD_BYTES = 65_536
+_IDLE_SECONDS = 15
+_SWITCHING_PROTOCOLS = 101
 
 
 class Hop:
@@ -25,8 +32,7 @@ class Hop:
         self, guard: Guard, passage: Passage, deadline: asyncio.Timeout, max_bytes: int
     ) -> None:
         self.guard, self.passage = guard, passage
-        self.connected = False
-        self.bytes_in = 0
+        self.bytes_out = self.bytes_in = 0
         self.error: EgressError | None = None
         self.cleared = asyncio.Event()
         self._deadline, self._max_bytes = deadline, max_bytes
@@ -57,19 +63,48 @@ def too_large(passage: Passage, max_bytes: int) -> Unreachable:
     return Unreachable(Reason.TOO_LARGE, passage.destination, f"the limit is {max_bytes} bytes")
 
 
-current_hop: ContextVar[Hop] = ContextVar("current_hop")
+def _shutting_down(hop: Hop) -> Unreachable:
+    return Unreachable(Reason.CONNECT_FAILED, hop.passage.destination, "shutting down")
 
 
-class PinnedRequest(aiohttp.ClientRequest):
-    @property
-    def connection_key(self) -> ConnectionKey:
-        """aiohttp's own key knows neither who asked nor which addresses were judged."""
-        pool = repr(current_hop.get().passage.pool_key)
-        return super().connection_key._replace(server_hostname=pool)
+class Connection(ResponseHandler):
+    """Carries one hop at a time, and counts its bytes."""
 
-
-class _CountingHandler(ResponseHandler):
     hop: Hop | None = None
+    pool_key: Hashable = None
+    idle_since = 0.0
+
+    async def ask(
+        self, hop: Hop, line: str, headers: CIMultiDict[str], body: bytes | None
+    ) -> tuple[RawResponseMessage, aiohttp.StreamReader]:
+        """The final reply's head, and its body to come. A line break in a header is an error."""
+        self.set_response_params(
+            read_until_eof=True,
+            auto_decompress=False,
+            max_line_size=_MAX_FIELD_BYTES,
+            max_field_size=_MAX_FIELD_BYTES,
+        )
+        writer = StreamWriter(self, self._loop)
+        await writer.write_headers(line, headers)
+        if body:
+            await writer.write(body, drain=False)  # a server may answer before it has read all
+        writer.set_eof()
+        hop.bytes_out += writer.output_size
+        while True:
+            head, content = await self.read()
+            if not 100 <= head.code < 200 or head.code == _SWITCHING_PROTOCOLS:
+                return head, content
+
+    @property
+    def is_in_step(self) -> bool:
+        """Whether the last exchange is over in both directions, and another may follow."""
+        transport = self.transport
+        return not (
+            transport is None
+            or self.should_close
+            or transport.is_closing()
+            or transport.get_write_buffer_size()
+        )
 
     def data_received(self, data: bytes) -> None:
         if self.hop is None or self.hop.passage.holder is None:
@@ -95,38 +130,91 @@ class _CountingHandler(ResponseHandler):
             self.transport.resume_reading()
 
 
-class PinnedConnector(aiohttp.BaseConnector):
+class Connector:
+    """Lends connections. One is shared only by hops that agree on who asked and what was judged."""
+
     def __init__(self) -> None:
-        super().__init__(limit=0)
+        self._loop = asyncio.get_running_loop()
+        self._idle: dict[Hashable, list[Connection]] = {}
+        self._lent: set[Connection] = set()
+        self._sweep: asyncio.TimerHandle | None = None
+        self._closed = False
 
-    async def connect(self, *args: Any, **kwargs: Any) -> aiohttp.connector.Connection:
-        connection = await super().connect(*args, **kwargs)
-        if isinstance(connection.protocol, _CountingHandler):
-            connection.protocol.hop = hop = current_hop.get()
-            hop.connected = True
-        return connection
+    def take_idle(self, hop: Hop, *, tls: bool) -> Connection | None:
+        key = tls, hop.passage.pool_key
+        idle = self._idle.get(key)
+        while idle:
+            if self._is_usable(connection := idle.pop()):
+                return self._lend(connection, hop, key)
+            connection.abort()
+        return None
 
-    def drain(self) -> None:
-        for idle in self._conns.values():
-            for handler, _ in idle:
-                handler.close()
-        self._conns.clear()
-
-    async def _create_connection(
-        self, req: aiohttp.ClientRequest, *_: object, **__: object
-    ) -> ResponseHandler:
-        hop = current_hop.get()
+    async def dial(self, hop: Hop, *, tls: bool) -> Connection:
+        """Raises `Unreachable`."""
         dialler, destination = hop.guard.dialler, hop.passage.destination
-        handler = _CountingHandler(self._loop)
-        handler.hop = hop
         sock = await dialler.open(hop.passage)
+        if self._closed:
+            sock.close()
+            raise _shutting_down(hop)
+        connection = self._lend(Connection(self._loop), hop, (tls, hop.passage.pool_key))
         try:
             await self._loop.create_connection(
-                lambda: handler,
+                lambda: connection,
                 sock=sock,
-                ssl=dialler.tls_context if req.is_ssl() else None,
-                server_hostname=destination.host if req.is_ssl() else None,
+                ssl=dialler.tls_context if tls else None,
+                server_hostname=destination.host if tls else None,
             )
-        except OSError as error:
+        except BaseException as error:
+            self.give_back(connection, finished=False)
+            if not isinstance(error, OSError):
+                raise
             raise Unreachable(Reason.TLS_FAILURE, destination, describe_tls_error(error)) from error
-        return handler
+        return connection
+
+    def give_back(self, connection: Connection, *, finished: bool) -> None:
+        self._lent.discard(connection)
+        connection.hop = None
+        if self._closed or not (finished and connection.is_in_step):
+            return connection.abort()
+        connection.idle_since = self._loop.time()
+        self._idle.setdefault(connection.pool_key, []).append(connection)
+        self._sweep = self._sweep or self._loop.call_later(_IDLE_SECONDS, self._close_the_stale)
+        return None
+
+    def drain(self) -> None:
+        for idle in self._idle.values():
+            for connection in idle:
+                connection.abort()
+        self._idle.clear()
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._sweep:
+            self._sweep.cancel()
+        self.drain()
+        for connection in self._lent:
+            if hop := connection.hop:  # or a body that runs until the close would pass for whole
+                hop.stopped(_shutting_down(hop))
+            connection.abort()
+        await asyncio.sleep(0)  # transports let go of their sockets on the next turn
+
+    def _lend(self, connection: Connection, hop: Hop, key: Hashable) -> Connection:
+        connection.hop, connection.pool_key = hop, key
+        self._lent.add(connection)
+        return connection
+
+    def _is_usable(self, connection: Connection) -> bool:
+        idle_seconds = self._loop.time() - connection.idle_since
+        return idle_seconds < _IDLE_SECONDS and connection.is_in_step
+
+    def _close_the_stale(self) -> None:
+        before, self._idle = self._idle, {}
+        for key, idle in before.items():
+            for connection in idle:
+                if self._is_usable(connection):
+                    self._idle.setdefault(key, []).append(connection)
+                else:
+                    connection.abort()
+        self._sweep = None
+        if self._idle:
+            self._sweep = self._loop.call_later(_IDLE_SECONDS, self._close_the_stale)

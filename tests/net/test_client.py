@@ -165,6 +165,43 @@ def test_a_connection_is_not_reused_once_the_name_has_moved(lab):
     assert lab.dialler.dialled == [(PUBLIC, 80), (OTHER_PUBLIC, 80)]
 
 
+def test_only_a_get_is_sent_again_when_a_reused_connection_closes(lab):
+    site, answers = lab.site(), iter([reply(PAGE), None, reply(PAGE), None])
+    site.pages["/"] = lambda *_: next(answers)
+    assert [lab.fetch("http://site.test/").body for _ in range(2)] == [PAGE, PAGE]
+    assert failure(lab, "http://site.test/", body=b"once") == "bad_response"
+    assert [request.method for request in site.requests] == ["GET", "GET", "GET", "POST"]
+
+
+def test_interim_replies_are_passed_over(lab):
+    lab.site().pages["/"] = b"HTTP/1.1 103 Early Hints\r\n\r\n" + reply(PAGE)
+    assert lab.fetch("http://site.test/").body == PAGE
+
+
+def test_a_reply_that_nobody_asked_for_answers_no_later_request(lab):
+    site = lab.site()
+    site.pages["/twice"] = reply(b"first") + reply(b"planted")
+    assert lab.fetch("http://site.test/twice").body == b"first"
+    assert lab.fetch("http://site.test/").body == PAGE
+    assert site.connections == 2
+
+
+@pytest.mark.parametrize("headers", [{"A": "b\r\nHost: c"}, {"A\r\nHost": "c"}])
+def test_a_line_break_in_a_header_is_not_sent(lab, headers):
+    site = lab.site()
+    failure(lab, "http://site.test/", headers=headers)
+    assert site.requests == []
+
+
+def test_closing_the_client_does_not_end_a_page_early(lab):
+    site = lab.site()
+    site.pages["/"] = endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x", 0.01)
+    fetching = lab.fetching("http://site.test/")
+    eventually(lambda: site.requests)
+    lab.run(lab.client.aclose())
+    assert isinstance(fetching.exception(5), Unreachable)
+
+
 def test_the_environment_picks_no_proxy_and_no_password(lab, hosts, monkeypatch, tmp_path):
     site, canary = lab.site(), hosts.canary()
     (tmp_path / "netrc").write_text("machine site.test login me password secret\n")
