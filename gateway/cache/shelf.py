@@ -43,6 +43,8 @@ class Change(NamedTuple):
 class Shelf:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # Made once: building one costs more than running it.
+        self._put_pages, self._put_documents = map(self._upsert, (web_pages, web_documents))
 
     async def copies(self, wanted: list[Sequence[str]]) -> list[list[Copy]]:
         """For each list of keys, the copies that exist."""
@@ -73,11 +75,11 @@ class Shelf:
         confirmed = {change.copy.key: change.copy for change in changes if change.confirmed}
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
             if pages:
-                await connection.execute(self._upsert(web_pages), _in_order(pages))
+                await connection.execute(self._put_pages, _in_order(pages))
             for copy in _in_order(confirmed):
                 await connection.execute(web_pages.update().where(_is(copy)).values(_row(copy)))
             if documents:
-                await connection.execute(self._upsert(web_documents), _in_order(documents))
+                await connection.execute(self._put_documents, _in_order(documents))
         return [sum(row["size"] for row in rows if row) for rows in packed]
 
     async def remove(self, keys: Sequence[str]) -> None:
