@@ -61,7 +61,8 @@ class Fetcher:
         """Raises `PageError` or `EgressError`."""
         ends = asyncio.get_running_loop().time() + self._bounds.timeout_seconds
         turn.waited = 0
-        response = await self.download(job, turn, known[0] if known else None)
+        with self._workers.expecting_a_page():
+            response = await self.download(job, turn, known[0] if known else None)
         terms = Terms.of(response)
         hops = tuple(Trace(url.destination, found, str(url)) for url, found in response.hops)
         if response.status == 304 and known and known[0].final_url == str(response.url):

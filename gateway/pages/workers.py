@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -58,18 +59,39 @@ class Workers:
         # One more for a second client, so that nobody waits behind another's slow pages.
         self._slots = FairSlots(self.count + 1, reserved=1)
         self._idle: list[_Worker] = []
+        self._starting: set[asyncio.Task[None]] = set()
+        self._expected = self._busy = 0
         self.unconfined = ""
         """What this system cannot take from the parsers."""
+
+    @contextlib.contextmanager
+    def expecting_a_page(self) -> Iterator[None]:
+        """If the page would find no parser, one starts while it downloads."""
+        self._expected += 1
+        if len(self._idle) + len(self._starting) < min(self._expected, self.count - self._busy):
+            self._starting.add(task := asyncio.create_task(self._start_ahead()))
+            task.add_done_callback(self._starting.discard)
+        try:
+            yield
+        finally:
+            self._expected -= 1
 
     async def extract(self, source: Source, options: Options, client: str) -> Document:
         """Raises `PageError`."""
         async with self._slots.slot(client):
-            outcome = await self._run(await self._take(), source, options)
+            self._busy += 1
+            try:
+                outcome = await self._run(await self._take(), source, options)
+            finally:
+                self._busy -= 1
         if isinstance(outcome, str):
             raise PageError("UNSUPPORTED_DOCUMENT", f"The page cannot be read: {outcome}.")
         return refuse_what_is_no_page(outcome)
 
     async def aclose(self) -> None:
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
         while self._idle:
             await self._idle.pop().stop()
 
@@ -91,14 +113,20 @@ class Workers:
         return outcome
 
     async def _take(self) -> _Worker:
-        while self._idle:
-            if (worker := self._idle.pop()).process.returncode is None:
+        while self._idle or self._starting:
+            if not self._idle:
+                await asyncio.wait(self._starting, return_when=asyncio.FIRST_COMPLETED)
+            elif (worker := self._idle.pop()).process.returncode is None:
                 return worker
         try:
             return await self._start()
         except (OSError, EOFError) as error:
             log.error("a parsing process could not be started", problem=repr(error))
             raise PageError("SERVICE_OVERLOADED", "No parser could be started.") from error
+
+    async def _start_ahead(self) -> None:
+        with contextlib.suppress(OSError, EOFError):  # the page tries again, and reports it
+            self._idle.append(await self._start())
 
     async def _start(self) -> _Worker:
         settings = self._settings
