@@ -102,6 +102,8 @@ def squid(folder, keys, denied_file):
         pinger_enable off
         visible_hostname peer
     """)
+    # It leaves shared memory behind, under names that any other Squid on this machine needs.
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], check=True)
     # As root it would switch to a user that the namespace does not have.
     not_root = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
     return _serving(
