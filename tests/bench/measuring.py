@@ -30,7 +30,10 @@ def family(process):
 
 def cpu_seconds(process):
     """Of a process and all below it, those that have ended included."""
-    times = [each.cpu_times() for each in family(process)]
+    times = []
+    for each in family(process):
+        with contextlib.suppress(psutil.NoSuchProcess):  # Chromium's come and go
+            times.append(each.cpu_times())
     return sum(
         each.user + each.system + each.children_user + each.children_system for each in times
     )

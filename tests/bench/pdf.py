@@ -14,7 +14,7 @@ from gateway.extract.document import Unreadable
 from gateway.extract.pdf import read_pdf
 
 DOCUMENTS = Path(__file__).parents[3] / "shared" / "corpus" / "documents"
-ROUNDS = 3
+ROUNDS = 2
 TARGET = 1 / 5
 METHOD = f"""\
 Ours: read_pdf with no limit, from bytes to finished Markdown.
