@@ -8,6 +8,7 @@ import typer
 
 from gateway.cli.common import parsed
 from gateway.errors import SettingsError
+from gateway.hosts import hosts_named
 from gateway.times import parse_moment, stamp
 
 if TYPE_CHECKING:
@@ -82,15 +83,4 @@ def parse_time(option: str, text: str | None) -> str | None:
 
 
 def parse_hosts(text: str | None) -> tuple[str, ...]:
-    return () if text is None else parsed("--host", _hosts, text)
-
-
-def _hosts(text: str) -> tuple[str, ...]:
-    from policy import Address, Range, Rule
-
-    _, hosts, port = Rule.parse(text)
-    if isinstance(hosts, Range):
-        hosts = (Address.from_value(hosts.first).text,) if hosts.prefix == 128 else ("*",)
-    if port or hosts == ("*",):
-        raise ValueError("give one name or address, with no port")
-    return hosts
+    return () if text is None else parsed("--host", hosts_named, text)

@@ -16,20 +16,11 @@ from gateway.audit.rows import Record
 from gateway.audit.tree import Node, request_tree
 from gateway.console.routes import Form, Reply, filled, query_of
 from gateway.exa.errors import ApiError
+from gateway.hosts import hosts_named
 from gateway.times import parse_moment, stamp
-from policy import Destination, Policy, Range, Rule, Verdict
+from policy import Policy, Verdict
 
 _TOP = 8
-
-
-def _hosts(text: str) -> tuple[str, ...]:
-    _, hosts, port = Rule.parse(text)
-    if port or hosts == ("*",) or "/" in text:
-        raise ValueError("give one name or address, with no port")
-    if isinstance(hosts, Range):
-        address = text.strip(" []")
-        return (Destination.parse(f"[{address}]" if ":" in address else address, 80).host,)
-    return hosts
 
 
 When = Annotated[str, AfterValidator(lambda text: stamp(parse_moment(text)))]
@@ -40,7 +31,7 @@ class Picking(Form):
     client: Text | None = None
     org: Text | None = None
     user: Text | None = None
-    hosts: Annotated[tuple[str, ...], PlainValidator(_hosts), Field(alias="host")] = ()
+    hosts: Annotated[tuple[str, ...], PlainValidator(hosts_named), Field(alias="host")] = ()
     request_id: Annotated[Text | None, Field(alias="request")] = None
     verdict: Verdict | None = None
     event: Literal["decision", "close", "request", "auth", "admin"] | None = None

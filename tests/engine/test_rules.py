@@ -88,6 +88,7 @@ def lines_run_to_decide(rule_count):
 
 
 def test_a_decision_takes_the_same_steps_at_any_number_of_rules():
+    lines_run_to_decide(10)  # or only the first count would include filling the caches
     assert lines_run_to_decide(100_000) == lines_run_to_decide(10)
 
 
