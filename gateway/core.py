@@ -35,7 +35,7 @@ from gateway.store.database import Database, DatabaseError, open_database
 from gateway.stored.index import StoredIndex
 from policy.net.client import GuardedClient
 from policy.net.own import OwnEndpoints
-from policy.proxy.server import connection_capacity
+from policy.proxy.descriptors import connection_capacity
 
 log = structlog.get_logger()
 

@@ -12,7 +12,7 @@ from aiohttp import web
 from gateway.api.wire import error_response
 from gateway.exa.errors import ApiError
 from policy.net.identity import new_request_id
-from policy.proxy.server import connection_capacity
+from policy.proxy.descriptors import connection_capacity
 
 _IDLE_SECONDS = 75
 _HANDSHAKE_SECONDS = 5

@@ -3,15 +3,16 @@
 from collections.abc import Hashable
 from functools import partial
 
+from policy.proxy.descriptors import idle_origin_capacity
 from policy.proxy.link import UNMETERED, Link
 
-MAX_IDLE_LINKS = 128
 # Under the five seconds after which Apache and Node close, so that we seldom race them.
 _IDLE_SECONDS = 3
 
 
 class OriginPool:
     def __init__(self) -> None:
+        self._capacity = idle_origin_capacity()
         self._by_key: dict[Hashable, list[Link]] = {}
         self._idle: dict[Link, tuple[Hashable, float]] = {}
 
@@ -24,7 +25,7 @@ class OriginPool:
         return link
 
     def keep(self, key: Hashable, link: Link, now: float) -> None:
-        if len(self._idle) >= MAX_IDLE_LINKS:
+        if len(self._idle) >= self._capacity:
             self._close(next(iter(self._idle)))
         self._by_key.setdefault(key, []).append(link)
         self._idle[link] = key, now + _IDLE_SECONDS

@@ -1,9 +1,8 @@
-"""The proxy's listeners, its clock, and its share of the process's descriptors."""
+"""The proxy's listeners, its clock, and the room that it makes for new connections."""
 
 import asyncio
 import errno
 import math
-import resource
 import socket
 import ssl
 import time
@@ -15,6 +14,7 @@ from policy.net.limits import Timeouts
 from policy.net.pacing import stop_pacing_on_loopback
 from policy.net.reactor import READ
 from policy.proxy.connection import Connection
+from policy.proxy.descriptors import connection_capacity
 from policy.proxy.shared import Authenticate, Shared
 
 _TICK_SECONDS = 0.5
@@ -22,14 +22,6 @@ _ACCEPTS_EACH_TURN = 64
 _MAX_WAITING = 16_384
 _MIN_WAITING = 64
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-
-
-def connection_capacity() -> int:
-    """How many connections the descriptor limit can hold, with room left for everything else."""
-    descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    if descriptors == resource.RLIM_INFINITY:
-        return 2**30
-    return (descriptors - min(1024, descriptors // 2)) // 2
 
 
 def _accept_from(listener: socket.socket, family: int, *, bare: bool) -> tuple[socket.socket, str]:

@@ -12,7 +12,7 @@ from tests.rig.servers import Authority
 from tests.rig.wire import client_hello
 
 TUNNELS, NAME = 10_000, f"www.{peers.DOMAIN}"
-DESCRIPTORS_FOR_ONE_WORKER = 24_000
+DESCRIPTORS_FOR_ONE_WORKER = 25_000
 TLS_HANDSHAKE = b"\x16"
 
 
