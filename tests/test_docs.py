@@ -56,6 +56,23 @@ def test_every_setting_is_listed_with_its_default(name, section):
         assert getattr(section(**required, **{key: value}), key) == field.default
 
 
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda page: page.name
+)
+def test_every_link_leads_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [name for name in PAGES if f"(docs/{name})" not in PAGES["README.md"]] == ["README.md"]
+
+
 def test_every_reason_is_explained():
     assert [reason for reason in Reason if f"`{reason}`" not in PAGES["proxy.md"]] == []
 
