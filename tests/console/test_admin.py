@@ -65,6 +65,18 @@ def test_each_route_needs_its_scope(running, method, path, scope):
         admin(running, method, path, key=AUDITOR, status=403)
 
 
+@pytest.mark.parametrize(("method", "path"), [route[:2] for route in ROUTES])
+def test_each_route_refuses_other_names_and_origins(running, method, path):
+    path, key = f"/admin/{path.replace('ROLE', 'search')}", {"Authorization": f"Bearer {ADMIN}"}
+    for headers, status in (
+        ({"Host": "rebound.example"}, 421),
+        ({"Host": "localhost", "Origin": "http://localhost:3000"}, 403),
+    ):
+        answer = running.http(method, path, None, headers | key, "admin")
+        assert answer.status == status
+        assert "default-src 'none'" in answer.headers["content-security-policy"]
+
+
 def test_only_known_names_are_answered_except_for_metrics(running):
     key = {"Authorization": f"Bearer {ADMIN}"}
     for host in ("localhost:1", "127.0.0.1", "[::1]:8091", "Console.Example."):
@@ -100,6 +112,48 @@ def test_a_session_needs_both_halves_and_ends_with_its_key(running):
         ),
         2,
     )
+
+
+def signed_in(gateway, key):
+    headers = {"Host": "localhost", "Authorization": f"Bearer {key}"}
+    answer = gateway.http("POST", "/admin/session", None, headers, "admin").headers
+    cookie, token = answer["set-cookie"].partition(";")[0], answer["x-console-token"]
+    return {"Cookie": cookie, "X_Console_Token": token}
+
+
+def test_a_session_ends_when_its_key_expires(running):
+    fields = {"name": "brief", "scopes": ["audit"], "expires": "5s"}
+    session = signed_in(running, admin(running, "POST", "keys", fields)["key"])
+    assert status_of(running, **session) == 200
+    assert status_of(running, "/admin/reload", "POST", **session) == 403
+    eventually(lambda: status_of(running, **session) == 401, 10)
+
+
+def test_a_session_ends_after_twelve_hours_whatever_the_browser_keeps(gateway, tmp_path):
+    (clock := tmp_path / "clock").mkdir()
+    (ahead := clock / "hours").write_text("0")
+    (clock / "sitecustomize.py").write_text(
+        "import pathlib, time\n"
+        f"real, ahead = time.time, pathlib.Path({str(ahead)!r})\n"
+        "time.time = lambda: real() + 3600 * float(ahead.read_text() or 0)\n"
+    )
+    gateway.env["PYTHONPATH"] = str(clock)
+    session = signed_in(with_operators(gateway).start(), ADMIN)
+    ahead.write_text("11.9")
+    assert status_of(gateway, **session) == 200
+    assert status_of(gateway, "/admin/session", "POST", **session) == 401, "it cannot renew itself"
+    ahead.write_text("12.1")
+    assert status_of(gateway, **session) == 401
+    assert status_of(gateway, **signed_in(gateway, ADMIN)) == 200
+
+
+def test_a_session_cannot_be_altered_or_made_from_two(running):
+    one, other = signed_in(running, ADMIN), signed_in(running, ADMIN)
+    name, _, value = one["Cookie"].partition("=")
+    altered = f"{name}={int(value[0], 16) ^ 1:x}{value[1:]}"
+    for cookie in (other["Cookie"], altered, f"{name}=", f"{name}=00"):
+        assert status_of(running, **one | {"Cookie": cookie}) == 401
+    assert status_of(running, **one | {"X_Console_Token": ""}) == 401
 
 
 def test_reads_leave_no_record(running):
