@@ -53,9 +53,15 @@ class Editor:
     def path(self) -> Path:
         return self._source.path
 
-    def describe(self) -> Reply:
+    async def describe(self, shown: Settings) -> Reply:
+        """A file that says other than is shown gives no version that an edit could be made on."""
         file = SettingsFile(self.path)
-        return {"path": str(file.path), "version": file.version, "obstacle": self._obstacle(file)}
+        try:
+            is_shown = await asyncio.to_thread(self._says, file, shown)
+        except SettingsError:
+            is_shown = False
+        version = file.version if is_shown else "not in force"
+        return {"path": str(file.path), "version": version, "obstacle": self._obstacle(file)}
 
     async def draft(
         self, edits: Edits, version: str | None = None, new_secrets: StoredSecrets | None = None
@@ -96,9 +102,12 @@ class Editor:
 
     def _draft(self, asked: Edits, version: str | None, secrets: StoredSecrets) -> Draft:
         core, file = self._core, SettingsFile(self.path)
+        # Or saving would overwrite, or bring in, changes that the console has not shown.
+        if not self._says(file, core.settings):
+            message = f"{file.path} has changes that are not in force. Reload the settings first."
+            raise ApiError(409, "RELOAD_NEEDED", message)
         if version not in (None, file.version):
             raise ApiError(409, "CHANGED_MEANWHILE", str(ChangedMeanwhile()))
-        self._check_in_force(file)
         table = tomllib.loads(file.text)
         edits = made_whole(table, asked)
         settings = self._settings_of(edited_table(table, edits), file)
@@ -107,15 +116,12 @@ class Editor:
         _check_forwarders(settings, catalog.lacking_keys.items())
         return Draft(file, asked, edits, settings)
 
-    def _check_in_force(self, file: SettingsFile) -> None:
-        """Or saving would overwrite, or bring in, changes that the console has not shown."""
+    def _says(self, file: SettingsFile, settings: Settings) -> bool:
         try:
             found = self._settings_of(tomllib.loads(file.text), file)
         except ValueError as error:
             raise SettingsError(f"{file.path} is not valid TOML: {error}") from None
-        if dict(found) != dict(self._core.settings):
-            message = f"{file.path} has changes that are not in force. Reload the settings first."
-            raise ApiError(409, "RELOAD_NEEDED", message)
+        return dict(found) == dict(settings)
 
     def _settings_of(self, table: Table, file: SettingsFile) -> Settings:
         return self._core.settings.reloaded(settings_of(table, file.path))

@@ -43,7 +43,7 @@ async def show(call: Call) -> Reply:
     holders = {grant.name: grant.policy for grant in await _stored_grants(call)}
     holders |= {name: client.policy for name, client in settings.clients.items()}
     return {
-        "file": call.request.app[EDITOR].describe(),
+        "file": await call.request.app[EDITOR].describe(settings),
         "policies": [
             {"name": name, "clients": sorted(each for each in holders if holders[each] == name)}
             | _as_written(written)

@@ -45,7 +45,7 @@ async def show(call: Call) -> Reply:
     anyone = dataclasses.replace(call.caller.identity, name="", org=OPERATOR)
     inquiry = Inquiry(desk, call.caller._replace(identity=anyone))
     return {
-        "file": call.request.app[EDITOR].describe(),
+        "file": await call.request.app[EDITOR].describe(desk.settings),
         "enabled": desk.settings.search.enabled,
         "providers": [_provider(call, each) for each in found.values()],
         "roles": [_role(inquiry, role, found) for role in ROLES],

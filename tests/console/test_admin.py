@@ -3,6 +3,7 @@
 import contextlib
 import re
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -222,6 +223,39 @@ def test_changes_made_by_hand_are_not_overwritten(running):
     )
     assert admin(running, "POST", "reload") == {"reloaded": True, "problem": None}
     assert admin(running, "PATCH", "providers", {"enabled": True})["reloaded"]
+
+
+def test_a_page_drawn_before_a_reload_does_not_undo_what_it_brought_in(gateway):
+    with_operators(gateway).configure(policies={"default": {"deny": []}}).start()
+    gateway.configure(policies={"default": {"deny": ["theirs.example"]}})
+    shown = admin(gateway, "GET", "policies")
+    edit = {"deny": [*shown["policies"][0]["deny"], "ours.example"]}
+    edit["version"] = shown["file"]["version"]
+    assert admin(gateway, "PATCH", "policies/default", edit, status=409)["tag"] == "RELOAD_NEEDED"
+    gateway.reload()
+    admin(gateway, "PATCH", "policies/default", edit, status=409)
+    assert "theirs.example" in gateway.config.read_text()
+    edit["version"] = admin(gateway, "GET", "policies")["file"]["version"]
+    assert admin(gateway, "PATCH", "policies/default", edit)["saved"]
+
+
+def test_of_edits_made_at_once_each_is_kept_or_refused(gateway):
+    names = [f"p{n}" for n in range(6)]
+    policies = {name: {} for name in ("default", *names)}
+    with_operators(gateway).configure(server={"workers": 2}, policies=policies).start()
+    headers = {"Host": "localhost", "Authorization": f"Bearer {ADMIN}"}
+
+    def edit(name):
+        body = '{"deny": ["a.example"]}'
+        return gateway.http("PATCH", f"/admin/policies/{name}", body, headers, "admin").status
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        statuses = dict(zip(names, pool.map(edit, names), strict=True))
+    assert {200} <= {*statuses.values()} <= {200, 409}
+    written = tomllib.loads(gateway.config.read_text())["policies"]
+    kept = [name for name in names if written[name]]
+    assert kept == [name for name in names if statuses[name] == 200]
+    assert len(gateway.journal(action="settings_changed")) == len(kept)
 
 
 def test_a_reload_that_fails_is_reported(running):
