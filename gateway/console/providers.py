@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 from typing import Annotated
 
 from pydantic import AfterValidator, StrictBool
@@ -19,6 +20,7 @@ from gateway.search.errors import FeatureDisabled
 from gateway.search.inquiry import Inquiry
 from gateway.search.routing import in_turn, seats_of
 from gateway.search.status import Standing, standings
+from gateway.settings import Settings
 from gateway.settings.edit import Value
 from gateway.settings.services import MODEL_KINDS, ROLES, Role, RoleOverrides
 from gateway.settings.values import Name, check_key
@@ -78,12 +80,22 @@ async def set_key(call: Call) -> Reply:
         return await _store(call, form.org, name, form.key)
     if profile.key and profile.key.source == "secret":
         return await _store(call, OPERATOR, profile.key.place, form.key)
-    secret = f"provider.{name}"[:64]
+    secret = _secret_name(settings, name)
     edits: dict[tuple[str, ...], Value] = {("providers", name, "key"): f"secret:{secret}"}
     if profile.keyless:
         edits["providers", name, "keyless"] = False
     draft = await editor.draft(edits, new_secrets={(OPERATOR, secret): form.key})
     return await _store(call, OPERATOR, secret, form.key) | await editor.save(call, draft)
+
+
+def _secret_name(settings: Settings, provider: str) -> str:
+    """One that holds no other's key, or this key would be sent where that one goes."""
+    keys = [each.key for each in settings.providers.values()]
+    keys += [each.key for each in settings.clients.values()]
+    taken = {key.place for key in keys if key and key.source == "secret"}
+    numbered = (f"provider.{provider[:48]}.{n}" for n in itertools.count(2))
+    names = itertools.chain([f"provider.{provider}"[:64]], numbered)
+    return next(name for name in names if name not in taken)
 
 
 async def _store(call: Call, owner: str, name: str, key: str) -> Reply:

@@ -284,6 +284,18 @@ def test_a_providers_key_goes_to_the_vault_and_nowhere_else(running):
     )
 
 
+def test_a_providers_key_does_not_replace_anothers(gateway):
+    long = ["x" * 63 + last for last in "ab"]
+    providers = {name: {"kind": "brave", "enabled": False} for name in ("first", "second", *long)}
+    providers["first"]["key"] = "secret:provider.second"
+    with_operators(gateway).configure(providers=providers).start()
+    stored = {
+        admin(gateway, "PUT", f"providers/{name}/key", {"key": PROVIDER_KEY})["stored"]
+        for name in providers
+    }
+    assert len(stored) == len(providers)
+
+
 def test_what_the_console_cannot_change_it_shows(running):
     before = running.config.read_text()
     outcome = admin(running, "PUT", "roles/search", {"order": ["stored"]})
