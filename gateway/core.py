@@ -16,7 +16,6 @@ from gateway.accounts.wallets import Wallets
 from gateway.audit.trail import Trail
 from gateway.cache.pages import PageCache
 from gateway.counts import Counts
-from gateway.errors import SettingsError
 from gateway.network import Network, open_network
 from gateway.pages.fairness import FairSlots
 from gateway.pages.fetcher import Fetcher
@@ -138,9 +137,9 @@ class Core:
 
     def _new_catalog(self, settings: Settings, *, starting: bool = True) -> Catalog:
         catalog = Catalog(settings, self.surroundings, self.admissions.secrets)
-        for name, problem in catalog.lacking_keys.items():
-            if starting and settings.providers[name].forward:
-                raise SettingsError(problem)
+        if starting:
+            catalog.check_forwarders()
+        for problem in catalog.lacking_keys.values():
             log.warning("a provider needs a key", problem=problem)
         return catalog
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import tomllib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,8 +112,7 @@ class Editor:
         edits = made_whole(table, asked)
         settings = self._settings_of(edited_table(table, edits), file)
         Roster(settings, build_policies(settings, core.own)).read_keys(secrets)
-        catalog = Catalog(settings, surroundings_of(settings, core.own), secrets)
-        _check_forwarders(settings, catalog.lacking_keys.items())
+        Catalog(settings, surroundings_of(settings, core.own), secrets).check_forwarders()
         return Draft(file, asked, edits, settings)
 
     def _says(self, file: SettingsFile, settings: Settings) -> bool:
@@ -133,10 +132,3 @@ EDITOR = web.AppKey("editor", Editor)
 async def apply(call: Call, edits: Edits, version: str | None = None) -> Reply:
     editor = call.request.app[EDITOR]
     return await editor.save(call, await editor.draft(edits, version))
-
-
-def _check_forwarders(settings: Settings, lacking_keys: Iterable[tuple[str, str]]) -> None:
-    """The gateway would not start again with one that has no key."""
-    for name, problem in lacking_keys:
-        if settings.providers[name].forward:
-            raise SettingsError(problem)

@@ -13,16 +13,14 @@ from gateway.console.accounts import spread_credentials
 from gateway.console.editor import EDITOR, apply
 from gateway.console.routes import Form, Reply, body_of, record
 from gateway.exa.errors import ApiError
-from gateway.providers.service import Service
-from gateway.providers.services import SERVICES
-from gateway.search.catalog import FITS, NATIVE, STORED
+from gateway.search.catalog import STORED, choices_for, order_in
 from gateway.search.errors import FeatureDisabled
 from gateway.search.inquiry import Inquiry
 from gateway.search.routing import in_turn, seats_of
 from gateway.search.status import Standing, standings
 from gateway.settings import Settings
 from gateway.settings.edit import Value
-from gateway.settings.services import MODEL_KINDS, ROLES, Role, RoleOverrides
+from gateway.settings.services import MODEL_KINDS, ROLES, Role
 from gateway.settings.values import Name, check_key
 
 
@@ -124,22 +122,12 @@ def _provider(call: Call, standing: Standing) -> Reply:
     }
 
 
-def _own_order(layer: RoleOverrides, role: Role) -> tuple[str, ...] | None:
-    order: tuple[str, ...] | None = getattr(layer, role)
-    return layer.search if order is None and role == "research" else order
-
-
 def _role(inquiry: Inquiry, role: Role, found: dict[str, Standing]) -> Reply:
     settings, seats = inquiry.settings, seats_of(inquiry, role)
     idle = {STORED: found[STORED].detail} | {s.name: s.unusable for s in seats if s.unusable}
     serving = None
     with contextlib.suppress(FeatureDisabled):
         serving = next((s.name for s, _ in in_turn(inquiry, role) if not idle.get(s.name)), None)
-    fit = [
-        name
-        for name, written in settings.providers.items()
-        if issubclass(SERVICES.get(written.kind, Service), FITS[role])
-    ]
     layers = {"organisation": settings.roles.orgs, "client": settings.roles.clients}
     return {
         "role": role,
@@ -151,12 +139,12 @@ def _role(inquiry: Inquiry, role: Role, found: dict[str, Standing]) -> Reply:
             for seat in seats
         ],
         "serving": serving,
-        "choices": [*fit, STORED if role in ("search", "research") else NATIVE],
+        "choices": choices_for(settings, role),
         "inherited": getattr(settings.roles, role) is None,
         "exceptions": [
             {"kind": kind, "name": name, "order": order}
             for kind, named in layers.items()
             for name, layer in named.items()
-            if (order := _own_order(layer, role)) is not None
+            if (order := order_in(layer, role)) is not None
         ],
     }

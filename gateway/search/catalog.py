@@ -20,7 +20,7 @@ from policy.net.identity import Identity
 STORED, NATIVE = "stored", "native"
 
 _BUILT_IN = {"search": STORED, "research": STORED, "contents": NATIVE, "answer": NATIVE}
-FITS: dict[Role, type[Service]] = {
+_FITS: dict[Role, type[Service]] = {
     "search": Searcher,
     "research": Searcher,
     "contents": Extractor,
@@ -35,6 +35,22 @@ class Key(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Key(org={self.org!r})"
+
+
+def choices_for(settings: Settings, role: Role) -> list[str]:
+    """The providers that can fill the role, on or off, and then what is built in."""
+    fit = (
+        name
+        for name, written in settings.providers.items()
+        if issubclass(SERVICES.get(written.kind, Service), _FITS[role])
+    )
+    return [*fit, _BUILT_IN[role]]
+
+
+def order_in(layer: RoleOverrides, role: Role) -> Sequence[str] | None:
+    """Whoever is kept to certain search providers is kept to them for research too."""
+    order: Sequence[str] | None = getattr(layer, role)
+    return layer.search if order is None and role == "research" else order
 
 
 class Catalog:
@@ -69,11 +85,8 @@ class Catalog:
     def _find_order(self, role: Role, client: str, org: str) -> Sequence[str]:
         roles = self._settings.roles
         for layer in filter(None, (roles.clients.get(client), roles.orgs.get(org), roles)):
-            if (order := getattr(layer, role)) is not None:
+            if (order := order_in(layer, role)) is not None:
                 return tuple(dict.fromkeys(order))
-            # Whoever is kept to certain search providers is kept to them for research too.
-            if role == "research" and layer.search is not None:
-                return tuple(dict.fromkeys(layer.search))
         return ()
 
     def key(self, name: str, org: str | None = None) -> Key | None:
@@ -81,6 +94,12 @@ class Catalog:
         if org and (own := self._secrets.get((org, name))):
             return Key(own, org)
         return self._keys.get(name)
+
+    def check_forwarders(self) -> None:
+        """Raises `SettingsError` if one has no key: the gateway does not start like that."""
+        for name, problem in self.lacking_keys.items():
+            if self._settings.providers[name].forward:
+                raise SettingsError(problem)
 
     def _add(self, profile: Profile) -> None:
         name = profile.name
@@ -118,18 +137,14 @@ class Catalog:
             yield from ((f"{section}.{role}", role, getattr(layer, role) or ()) for role in ROLES)
 
     def _check_order(self, setting: str, role: Role, order: Sequence[str]) -> None:
-        fit = [
-            name
-            for name, written in self._settings.providers.items()
-            if issubclass(SERVICES.get(written.kind, Service), FITS[role])
-        ]
+        *fit, built_in = choices_for(self._settings, role)
         for name in order:
-            if name not in (_BUILT_IN[role], *fit):
+            if name not in (built_in, *fit):
                 known = name in (*self._settings.providers, STORED, NATIVE)
                 problem = (
                     f"{name} cannot fill this role" if known else f"there is no [providers.{name}]"
                 )
-                choices = ", ".join((_BUILT_IN[role], *fit))
+                choices = ", ".join((built_in, *fit))
                 raise SettingsError(f"{setting}: {problem} (the choices are: {choices})")
             if name in fit and self._settings.providers[name].forward and len({*order}) > 1:
                 raise SettingsError(f"{setting}: {name} forwards requests, so it must stand alone")
