@@ -118,7 +118,7 @@ class Editor:
     def _says(self, file: SettingsFile, settings: Settings) -> bool:
         try:
             found = self._settings_of(tomllib.loads(file.text), file)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise SettingsError(f"{file.path} is not valid TOML: {error}") from None
         return dict(found) == dict(settings)
 

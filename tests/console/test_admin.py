@@ -267,6 +267,18 @@ def test_a_reload_that_fails_is_reported(running):
     assert "nonsense: there is no such setting" in outcome["problem"]
 
 
+@pytest.mark.parametrize("text", ["[open", "a = " + "[" * 5000], ids=["unclosed", "too deep"])
+def test_a_broken_file_is_explained_and_the_pages_still_show(running, text):
+    good = running.config.read_text()
+    running.config.write_text(text)
+    try:
+        admin(running, "GET", "policies")
+        refusal = admin(running, "PATCH", "providers", {"enabled": True}, status=422)
+    finally:
+        running.config.write_text(good)
+    assert "not valid TOML" in refusal["error"]
+
+
 def test_a_providers_key_goes_to_the_vault_and_nowhere_else(running):
     running.post("/search", query="tides", status=400)
     assert admin(running, "PUT", "providers/brave/key", {"key": PROVIDER_KEY})["reloaded"]
