@@ -1,14 +1,15 @@
 """Changes values in the text of a settings file, and keeps its comments and layout."""
 
+import contextlib
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import Array, InlineTable
+from tomlkit.items import Array, InlineTable, Whitespace
 
 from gateway.errors import Failure
 from gateway.settings.load import Table, variable_for, with_built_in_policy
@@ -80,13 +81,29 @@ def _with_value(table: Table, keys: tuple[str, ...], value: Value) -> Table:
 def _put(table: Any, keys: tuple[str, ...], value: Value) -> None:
     first, rest = keys[0], keys[1:]
     if first not in table:
-        table[first] = _new_item(rest, value, inline=isinstance(table, InlineTable))
+        with _before_next_heading(table):
+            table[first] = _new_item(rest, value, inline=isinstance(table, InlineTable))
     elif rest:
         _put(table[first], rest, value)
     elif isinstance(value, list) and _spans_lines(table[first]):
         table[first] = _revised(table[first], value)
     else:
         table[first] = _new_item((), value, inline=isinstance(table, InlineTable))
+
+
+@contextlib.contextmanager
+def _before_next_heading(table: object) -> Iterator[None]:
+    """What follows a table's last value and a blank line is about the next table: keep it last."""
+    body = table.value.body if isinstance(table, tomlkit.items.Table) else []
+    start = len(body)
+    for place, (key, item) in reversed([*enumerate(body)]):
+        if key is not None:
+            break
+        if isinstance(item, Whitespace):
+            start = place
+    heading, body[start:] = body[start:], []
+    yield
+    body += heading
 
 
 def _new_item(keys: tuple[str, ...], value: Value, *, inline: bool) -> object:

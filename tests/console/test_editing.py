@@ -35,6 +35,12 @@ def test_comments_and_layout_are_kept(ending):
     assert edited_text(WRITTEN.replace("\n", ending), edits) == expected.replace("\n", ending)
 
 
+def test_a_new_value_does_not_part_a_comment_from_the_next_table():
+    text = '[providers.brave]\nkey = "env:A"\n# key = "env:B"\n%s\n# Cheapest first.\n[roles]\n'
+    edits = {("providers", "brave", "enabled"): False}
+    assert edited_text(text % "", edits) == text % "enabled = false\n"
+
+
 def test_a_comment_moves_with_its_item():
     text = '[roles]\nsearch = [  # in turn\n  # ours\n  "a", # free\n  "b",\n  "c" # dear\n]  # the end\n'
     moved = '[roles]\nsearch = [  # in turn\n  # ours\n  "c", # dear\n  "a", # free\n]  # the end\n'
