@@ -3,6 +3,7 @@
 import asyncio
 import tomllib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from gateway.settings.edit import (
     made_whole,
 )
 from gateway.settings.edit_file import ChangedMeanwhile, SettingsFile
-from gateway.settings.load import SettingsSource, Table, overriding_variable, settings_of
+from gateway.settings.load import SettingsSource, overriding_variable, settings_of
 from gateway.settings.policies import build_policies, surroundings_of
 from gateway.settings.values import StoredSecrets
 
@@ -110,20 +111,19 @@ class Editor:
             raise ApiError(409, "CHANGED_MEANWHILE", str(ChangedMeanwhile()))
         table = tomllib.loads(file.text)
         edits = made_whole(table, asked)
-        settings = self._settings_of(edited_table(table, edits), file)
+        # Over the environment too: where that sets the value, the operator is told to change it.
+        amend = partial(edited_table, edits=asked)
+        settings = core.settings.reloaded(settings_of(edited_table(table, edits), file.path, amend))
         Roster(settings, build_policies(settings, core.own)).read_keys(secrets)
         Catalog(settings, surroundings_of(settings, core.own), secrets).check_forwarders()
         return Draft(file, asked, edits, settings)
 
     def _says(self, file: SettingsFile, settings: Settings) -> bool:
         try:
-            found = self._settings_of(tomllib.loads(file.text), file)
+            found = self._core.settings.reloaded(settings_of(tomllib.loads(file.text), file.path))
         except (ValueError, RecursionError) as error:
             raise SettingsError(f"{file.path} is not valid TOML: {error}") from None
         return dict(found) == dict(settings)
-
-    def _settings_of(self, table: Table, file: SettingsFile) -> Settings:
-        return self._core.settings.reloaded(settings_of(table, file.path))
 
 
 EDITOR = web.AppKey("editor", Editor)

@@ -4,7 +4,7 @@ import difflib
 import os
 import tomllib
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,10 +76,14 @@ def overriding_variable(keys: Sequence[str]) -> str | None:
     return found[-1] if found else None
 
 
-def settings_of(table: Table, path: Path | None) -> Settings:
+def settings_of(
+    table: Table, path: Path | None, amend: Callable[[Table], Table] = dict
+) -> Settings:
+    """`amend` has the last word, after the environment."""
     table, variables = with_built_in_policy(table), {}
     for variable, keys, text in _overrides(os.environ):
         variables[_override(table, variable, keys, text)] = variable
+    table = amend(table)
     try:
         return Settings.model_validate(table, context={"folder": path.parent if path else Path()})
     except ValidationError as error:

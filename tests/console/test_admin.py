@@ -323,6 +323,15 @@ def test_what_the_console_cannot_change_it_shows(running):
     assert running.config.read_text() == before
 
 
+def test_a_list_that_the_environment_sets_is_previewed_as_asked(gateway, hosts):
+    site = hosts.site()
+    gateway.env["EGRESSGATE_POLICIES__DEFAULT__DENY"] = "a.example"
+    with_operators(gateway).allow(site).start()
+    assert gateway.wire().get(f"http://{site.authority}/", f"Host: {site.authority}").status == 200
+    trial = "POST", "policies/default/replay", {"deny": ["127.0.0.1"]}
+    eventually(lambda: admin(gateway, *trial)["newly_refused"] == 1)
+
+
 def test_replicas_are_shown_the_change(gateway, postgres):
     with_operators(gateway).configure(server={"database_url": postgres.new_database()}).start()
     outcome = admin(gateway, "PATCH", "policies/default", {"deny": ["a.example"]})
