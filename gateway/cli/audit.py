@@ -73,7 +73,10 @@ def list_records(
         typer.Option(min=1, max=2**62, metavar="N", help="The newest N. A table shows 100."),
     ] = None,
     journal: JournalCopy = None,
-    as_json: AsJson = False,
+    as_json: Annotated[
+        bool | None,
+        typer.Option("--json/--table", help="By default, a table on a terminal and else JSON."),
+    ] = None,
     config: Config = None,
 ) -> None:
     """List records, oldest first. The table says what would allow each refusal."""
@@ -93,7 +96,7 @@ def list_records(
         user=user,
         request=request,
     )
-    if as_json:
+    if as_json is not False and wants_json(bool(as_json)):
         return with_log(config, journal, lambda log: _say_lines(log, filters, limit))
     page = with_log(
         config, journal, lambda log: find_page(log.database, filters, limit or _TABLE_ROWS)

@@ -125,7 +125,8 @@ def test_hostile_text_forges_no_record_and_drives_no_terminal(gateway):
     gateway.contents('bad\n{"verdict":"allow"}\x1b[2J\x9b\u202e\u2028' + "x" * 1500)
     assert gateway.journal(verdict="allow") == []
     [path] = gateway.data.glob("audit/*.jsonl")
-    for text in (path.read_text(), gateway.run("audit", "list").stdout):
+    listed = (gateway.run("audit", "list", form).stdout for form in ("--table", "--json"))
+    for text in (path.read_text(), *listed):
         assert text.isascii()
         assert text.replace("\n", "").isprintable()
         assert "bad" in text
@@ -236,6 +237,15 @@ def on_a_terminal(gateway, *arguments):
     return shown.decode()
 
 
+def test_the_list_is_a_table_on_a_terminal_and_json_in_a_pipe(gateway):
+    gateway.allow().start().wire().get("http://a.test/")
+    assert json_lines(gateway.run("audit", "list").stdout) == gateway.journal()
+    assert json_lines(on_a_terminal(gateway, "audit", "list", "--json")) == gateway.journal()
+    table = gateway.run("audit", "list", "--table").stdout.splitlines()
+    assert table[0].startswith("TIME")
+    assert on_a_terminal(gateway, "audit", "list").splitlines() == table
+
+
 def test_a_call_is_shown_as_a_tree_and_summed_up(gateway, hosts):
     site, canary = hosts.site(), hosts.canary()
     site.pages |= {"/a": redirect("/a2"), "/a2": redirect("/")}
@@ -251,7 +261,7 @@ def test_a_call_is_shown_as_a_tree_and_summed_up(gateway, hosts):
     [hop] = fetches[f"{base}/b"]
     assert (hop["record"]["url"], hop["close"]) == (refused, None)
     remedy = f'add "{canary.authority}" to policies.default.allow_private'
-    assert remedy in gateway.run("audit", "list", "--reason", "private_address").stdout
+    assert remedy in on_a_terminal(gateway, "audit", "list", "--reason", "private_address")
     tree = on_a_terminal(gateway, "audit", "show", call["requestId"])
     assert f"└─ redirect  deny  {refused}" in tree
     assert remedy in tree
