@@ -64,9 +64,10 @@ def replay(
     """Show which recorded requests would change verdict under other settings."""
     from gateway.accounts.keys import KeyStore
     from gateway.policy_tools.replay import replay
-    from gateway.settings import load_settings
+    from gateway.settings.load import load_proposal, load_settings
 
-    filters, settings = parse_filters(client, org, host, since, until), load_settings(new)
+    filters = parse_filters(client, org, host, since, until)
+    settings = load_proposal(new, load_settings(config))
 
     async def job(log: "Source") -> "Replay":
         keys = await KeyStore(log.database).all()

@@ -61,6 +61,15 @@ def load_settings(named: Path | None = None) -> Settings:
     return SettingsSource(named).load()
 
 
+def load_proposal(path: Path, present: Settings) -> Settings:
+    """Settings to try out. A file of policies alone replaces only those of the `present` ones."""
+    path = path.absolute()
+    proposed = settings_of(table := _read_toml(path), path)
+    if table.keys() == {"policies"}:
+        return present.model_copy(update={"policies": proposed.policies})
+    return proposed
+
+
 def with_built_in_policy(table: Table) -> Table:
     return {"policies": {"default": {"allow": ["*"]}}} | table
 

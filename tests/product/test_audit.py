@@ -327,3 +327,27 @@ def test_a_policy_is_learned_replayed_and_tested(gateway, hosts, tmp_path):
     expected.write_text(f"allow {used.authority}\ndeny http://{unused.authority}/\n")
     gateway.run("policy", "test", expected, "--config", draft)
     assert gateway.run("policy", "test", expected, status=1).stdout.startswith(f"{expected}:2: ")
+
+
+def test_policies_alone_are_replayed_with_the_other_settings_as_they_are(sealed, tmp_path):
+    sealed.names.zone["vpn.test"] = ["198.18.0.7"]
+    sealed.gateway.program("ip", "address", "add", "198.18.0.7", "dev", "lo").check_returncode()
+    sealed.site("198.18.0.7", 80)
+    gateway = sealed.gateway.configure(network={"placeholder_dns": True}).start()
+    assert gateway.wire().get("http://vpn.test/").status == 200
+    (draft := tmp_path / "draft.toml").write_text(gateway.run("policy", "learn").stdout)
+    assert gateway.json("policy", "replay", draft) == []
+
+    (whole := tmp_path / "whole.toml").write_text(f"[network]\n{draft.read_text()}")
+    [change] = gateway.json("policy", "replay", whole)
+    assert (change["host"], change["after"]) == ("vpn.test", "deny")
+
+
+def test_policies_alone_apply_to_clients_as_they_are_now_assigned(gateway, hosts, tmp_path):
+    site = hosts.site()
+    gateway.allow(site).start().wire().get(f"http://{site.authority}/")
+    gateway.settings["clients"]["agent"]["policy"] = "ci"
+    gateway.configure(policies={"ci": {"allow_private": [site.authority]}})
+    (tight := tmp_path / "tight.toml").write_text("[policies.ci]\n")
+    [change] = gateway.json("policy", "replay", tight)
+    assert (change["client"], change["after"]) == ("agent", "deny")
