@@ -43,10 +43,14 @@ def wants_json(as_json: bool) -> bool:
 
 
 def with_log(config: Path | None, copy: Path | None, job: Callable[["Source"], Awaitable[T]]) -> T:
+    from gateway.audit.segments import audit_folder
     from gateway.audit.source import open_source
     from gateway.settings import load_settings
 
     server = load_settings(config).server
+    folder = audit_folder(server.data_dir)
+    if not (copy or server.database_url or folder.is_dir()):
+        warn(f"there is no audit journal at {folder}; check --config, and which user you are")
 
     async def opened() -> T:
         async with open_source(server, copy) as source:

@@ -351,3 +351,11 @@ def test_policies_alone_apply_to_clients_as_they_are_now_assigned(gateway, hosts
     (tight := tmp_path / "tight.toml").write_text("[policies.ci]\n")
     [change] = gateway.json("policy", "replay", tight)
     assert (change["client"], change["after"]) == ("agent", "deny")
+
+
+def test_a_data_folder_with_no_journal_does_not_pass_for_a_quiet_one(gateway):
+    gateway.allow()
+    for command in (["audit", "list"], ["policy", "replay", gateway.config]):
+        assert f"no audit journal at {gateway.data}" in gateway.run(*command).stderr
+    gateway.start()
+    assert gateway.run("audit", "list").stderr == ""
