@@ -317,3 +317,18 @@ def test_a_rendered_copy_is_kept_by_fragment_and_judged_by_all_that_it_loaded(se
         (f"{FIRST} #a Nothing inside.", "crawled"),
         (f"{FIRST} #a {LAST}", "crawled"),
     ]
+
+
+def test_the_audit_tree_has_the_browsers_connections(sealed):
+    gateway = sealed.gateway.configure(policies={"default": {"allow": ["site.test"]}}).start()
+    sealed.https.pages["/app"] = app(f"fetch('https://other.test/').catch(() => {{ {SHOW} }})")
+    [root] = gateway.json("audit", "show", gateway.contents("https://site.test/app")["requestId"])
+    remedies = {
+        (each["kind"], each["record"]["host"]): (each["explanation"] or {}).get("remedy")
+        for each in root["children"]
+    }
+    assert remedies == {
+        ("fetch", "site.test"): None,
+        ("browser", "site.test"): None,
+        ("browser", "other.test"): 'add "other.test:443" to policies.default.allow',
+    }

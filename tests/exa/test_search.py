@@ -272,3 +272,20 @@ def test_openapi_describes_every_route(world):
     fields = document["components"]["schemas"]["SearchRequest"]["properties"]
     assert {"numResults", "includeDomains", "outputSchema"} <= fields.keys()
     assert world.gateway.post("/agent/runs", status=400)["tag"] == "FEATURE_DISABLED"
+
+
+def test_the_audit_tree_has_the_provider_calls_the_fetch_and_then_the_cache_hit(world):
+    [url] = world.publish(article("Tides", TIDES, FILLER))
+
+    def branches():
+        [root] = world.gateway.json(
+            "audit", "show", world.search(contents={"text": True})["requestId"]
+        )
+        assert (root["record"]["route"], root["record"]["provider"]) == ("POST /search", "home")
+        *calls, page = root["children"]
+        assert {each["kind"] for each in calls} == {"provider"}
+        assert all(each["close"]["bytes_in"] for each in calls)
+        assert "tides" not in json.dumps(root)
+        return page["kind"], page["record"]["url"], bool(page["close"])
+
+    assert [branches(), branches()] == [("fetch", url, True), ("cache", url, False)]
