@@ -4,7 +4,10 @@ import re
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-_SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([a-z]*)")
+_SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([a-zA-Z]+)\s*")
+_SPANS = re.compile(f"(?:{_SPAN.pattern}){{1,5}}")
+_NOTHING = re.compile(r"0+(?:\.0+)?")
+_CLOCK = re.compile(r"\d?\d:\d\d")
 _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 
@@ -28,25 +31,38 @@ def seconds_until(http_date: str) -> float | None:
 
 
 def parse_span(text: str) -> timedelta:
-    if parts := _SPAN.fullmatch(text.strip().lower()):
-        amount, written = float(parts[1]), parts[2]
-        if not amount and not written:
-            return timedelta()
-        for unit in _UNITS:
-            if written and unit.startswith(written):
-                return timedelta(**{unit: amount})
+    """One or more amounts with units, such as `1h30m`."""
+    written = text.strip()
+    if _NOTHING.fullmatch(written):
+        return timedelta()
+    if _SPANS.fullmatch(written):
+        parts = [(_unit(unit), float(amount)) for amount, unit in _SPAN.findall(written)]
+        if all(unit for unit, _ in parts):
+            return sum((timedelta(**{unit: amount}) for unit, amount in parts), timedelta())
     raise ValueError(f"{text!a} is not a span of time such as 90s, 15m, 2h or 30d")
 
 
+def _unit(written: str) -> str:
+    if written == "M":  # to many, a month
+        return ""
+    return next((unit for unit in _UNITS if unit.startswith(written.lower())), "")
+
+
 def parse_moment(text: str, *, ahead: bool = False) -> datetime:
-    """An ISO time, `today`, `yesterday`, or a span from now. With no zone, local time."""
-    now, word = datetime.now().astimezone(), text.strip().lower()
+    """An ISO time, a day's name, a time today, or a span from now. With no zone, local time."""
+    now, written = datetime.now().astimezone(), text.strip()
+    word = written.lower()
+    if word == "now":
+        return now
     if word in ("today", "yesterday"):
         day = now.date() - timedelta(days=word == "yesterday")
         return datetime.combine(day, datetime.min.time()).astimezone()
+    span = written if ahead or not word.endswith(" ago") else written[:-4].rstrip()
     try:
-        if word[-1:].isalpha() and _SPAN.fullmatch(word):
-            return now + parse_span(word) if ahead else now - parse_span(word)
+        if _SPANS.fullmatch(span):
+            return now + parse_span(span) if ahead else now - parse_span(span)
+        if _CLOCK.fullmatch(word):
+            word = f"{now.date()}T{word.zfill(5)}"
         return datetime.fromisoformat(word.upper()).astimezone(UTC)
     except (ValueError, OverflowError):
         raise ValueError(

@@ -79,7 +79,9 @@ def say_overview(overview: Overview) -> None:
             (*_counts(each), _size(each.bytes_out), _size(each.bytes_in), show_dollars(each.cost))
             for each in tallies
         ]
-        _section((heading, "ALLOWED", "REFUSED", "WOULD DENY", "OUT", "IN", "SPEND"), rows)
+        titles = (heading, "ALLOWED", "REFUSED", "WOULD DENY", "OUT", "IN", "SPEND")
+        shown = slice(-1 if heading.startswith("HOST") else None)  # a cost is a call's, no host's
+        _section(titles[shown], [row[shown] for row in rows])
     reasons = [(each.name, *_counts(each)[2:]) for each in overview.reasons]
     _section(("REASON", "REFUSED", "WOULD DENY"), reasons)
     total = overview.total
