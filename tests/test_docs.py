@@ -73,6 +73,16 @@ def test_the_readme_lists_every_page():
     assert [name for name in PAGES if f"(docs/{name})" not in PAGES["README.md"]] == ["README.md"]
 
 
+def test_the_limits_give_the_defaults_of_their_settings():
+    units = {"MiB": 2**20, "GiB": 2**30}
+    row = r"\| ([\d,]+) ?(\w*)[^|]*\|[^|]*\| \[`([\w.]+)\.(\w+)`\]"
+    rows = re.findall(row, PAGES["limits.md"])
+    assert rows
+    for number, unit, section, key in rows:
+        shown = int(number.replace(",", "")) * units.get(unit, 1)
+        assert shown == SECTIONS[section].model_fields[key].default, f"{section}.{key}"
+
+
 def test_every_reason_is_explained():
     assert [reason for reason in Reason if f"`{reason}`" not in PAGES["proxy.md"]] == []
 
