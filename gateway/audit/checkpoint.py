@@ -36,7 +36,7 @@ def read_checkpoints(path: Path, sealer: Sealer) -> list[tuple[str, Head]]:
     except OSError as error:
         raise SettingsError(f"--checkpoint: cannot read {path}: {error.strerror}") from error
     if not found:
-        raise SettingsError(f"--checkpoint: {path} holds no checkpoint")
+        raise SettingsError(f"--checkpoint: {path} holds no checkpoint, or is not UTF-8")
     for checkpoint in found:
         if checkpoint.pop("mac", None) != _signature(sealer, checkpoint):
             raise Failure(f"a checkpoint in {path} was altered, or was made with another audit key")

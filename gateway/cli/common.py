@@ -39,8 +39,11 @@ def run(job: Coroutine[object, object, T]) -> T:
 
 def lines_of_stdin() -> Iterator[str]:
     """Those that are not blank."""
-    with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as lines:
-        yield from (line.rstrip("\n") for line in lines if line.strip())
+    try:
+        with open(0, encoding="utf-8-sig", closefd=False) as lines:
+            yield from (line.rstrip("\n") for line in lines if line.strip())
+    except UnicodeDecodeError:
+        raise SettingsError("stdin is not UTF-8; save it as UTF-8") from None
 
 
 def as_text(text: str) -> str:

@@ -82,7 +82,10 @@ class Secret(NamedTuple):
 
 def check_key(key: str) -> str:
     if not (key.isascii() and key.isprintable() and 0 < len(key) <= _MAX_KEY_CHARACTERS):
-        raise ValueError("a key is one line of printable ASCII")
+        raise ValueError(
+            "a key is one line of printable ASCII (not UTF-16), "
+            f"of 1 to {_MAX_KEY_CHARACTERS} characters"
+        )
     return key
 
 

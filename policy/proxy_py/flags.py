@@ -65,6 +65,8 @@ def _rules_in_file(path: str) -> list[Rule]:
         return list(parse_rule_list(Path(path).read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise ArgumentTypeError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ArgumentTypeError(f"{path} is not UTF-8; save it as UTF-8") from None
     except ValueError as error:
         raise ArgumentTypeError(f"{path}, {error}") from None
 

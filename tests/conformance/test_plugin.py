@@ -98,6 +98,7 @@ def embedded(tmp_path, monkeypatch):
         ("$ --policy-allow 10.0.0.1", "write it in allow_private"),
         ("$ --policy-deny-file rules", "rules, line 2: 'a*b' is not a rule"),
         ("$ --policy-deny-file missing", "cannot read missing"),
+        ("$ --policy-deny-file wide", "wide is not UTF-8; save it as UTF-8"),
         ("$ --policy-dns-server dns.test", "is given by its address"),
         ("$ --policy-nat64-prefix 10.0.0.0/8", "a NAT64 prefix is"),
         ("$ --enable-conn-pool", "remove --enable-conn-pool"),
@@ -111,6 +112,7 @@ def embedded(tmp_path, monkeypatch):
 )
 def test_it_does_not_start_unless_it_can_hold(arguments, message, embedded, tmp_path, capsys):
     (tmp_path / "rules").write_text("a.test\na*b\n")
+    (tmp_path / "wide").write_text("a.test\r\n", encoding="utf-16")
     arguments = f"--plugins {arguments.replace('$', doors.PLUGIN)} --port 0"
     with pytest.raises(SystemExit) as stop, embedded(arguments):
         pass

@@ -185,6 +185,8 @@ def test_verify_names_an_edit_and_any_witness_shows_a_cut_tail(gateway, tmp_path
     gateway.run("audit", "verify")
     for witness in (saved, tmp_path / "log"):
         assert "cut off" in gateway.run("audit", "verify", "--checkpoint", witness, status=1).stdout
+    saved.write_text(saved.read_text(), encoding="utf-16")
+    assert "not UTF-8" in gateway.run("audit", "verify", "--checkpoint", saved, status=2).stderr
 
 
 def test_commands_started_together_each_write_a_chain(gateway, hosts):

@@ -9,7 +9,7 @@ from gateway.errors import SettingsError
 from gateway.settings import load_settings
 from gateway.settings.policies import build_policies, own_listeners
 from tests.engine.test_destinations import ROWS
-from tests.rig.gateway import Gateway
+from tests.rig.gateway import COMMAND, Gateway
 
 
 @pytest.fixture
@@ -143,6 +143,16 @@ def test_check_gives_the_whole_table_in_order(cli, column):
     assert [(each["url"], each["verdict"]) for each in results] == [
         (row["url"], row[column]) for row in ROWS
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"), [("check -", "save it as UTF-8"), ("secrets set brave", "not UTF-16")]
+)
+def test_utf_16_on_stdin_is_named(cli, tmp_path, command, cause):
+    (saved := tmp_path / "saved.txt").write_text("https://a.test/\r\n", encoding="utf-16")
+    done = cli.program("sh", "-c", f'"$0" {command} < "$1"', COMMAND, saved)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
 
 
 def test_check_explains_for_any_client(cli):
