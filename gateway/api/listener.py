@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 
 from aiohttp import web
+from aiohttp.http_exceptions import LineTooLong
 
 from gateway.api.wire import error_response
 from gateway.exa.errors import ApiError
@@ -15,6 +16,7 @@ from policy.net.identity import new_request_id
 from policy.proxy.descriptors import connection_capacity
 
 _IDLE_SECONDS = 75
+_MAX_LINE_BYTES = 32_768  # a browser sends the console the cookies of every port on its host
 _HANDSHAKE_SECONDS = 5
 _MAX_IDLE = 256
 
@@ -25,8 +27,13 @@ class _Handler(web.RequestHandler):
     aiohttp would echo it, and log a traceback for each, which lets anyone flood the log.
     """
 
-    def handle_error(self, *_: object, **__: object) -> web.StreamResponse:
-        error = ApiError(400, "INVALID_REQUEST", "The request is not valid HTTP/1.1.")
+    def handle_error(
+        self, request: object, status: int = 500, exc: object = None, message: object = None
+    ) -> web.StreamResponse:
+        problem = "The request is not valid HTTP/1.1."
+        if isinstance(exc, LineTooLong):
+            problem = f"The request line or a header is over {_MAX_LINE_BYTES:,} bytes."
+        error = ApiError(400, "INVALID_REQUEST", problem)
         response = error_response(error, new_request_id())
         response.force_close()
         return response
@@ -76,7 +83,13 @@ class Listener:
 
     def _accept(self) -> web.RequestHandler:
         assert self._runner.server  # noqa: S101
-        handler = _Handler(self._runner.server, loop=self._loop, access_log=None)  # type: ignore[arg-type]
+        handler = _Handler(
+            self._runner.server,
+            loop=self._loop,
+            access_log=None,  # type: ignore[arg-type]
+            max_line_size=_MAX_LINE_BYTES,
+            max_field_size=_MAX_LINE_BYTES,
+        )
         self.idle[handler] = self._loop.time()
         return handler
 

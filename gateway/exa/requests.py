@@ -229,13 +229,16 @@ class AnswerRequest(Asking):
     query: Words
 
 
+_Said = Annotated[str, Field(max_length=1_000_000)]
+
+
 class Part(ExaModel):
-    text: Text = ""
+    text: _Said = ""
 
 
 class Message(ExaModel):
     role: str
-    content: Annotated[str, Field(max_length=1_000_000)] | list[Part] | None = None
+    content: _Said | list[Part] | None = None
 
     @property
     def words(self) -> str:

@@ -230,3 +230,11 @@ def test_fetch_can_call_a_server(gateway, api, site):
     assert not gateway.data.exists()
     wrong = gateway.run("fetch", site.url, env=env | {"EGRESSGATE_API_KEY": "wrong"}, status=1)
     assert "401" in wrong.stderr
+
+
+def test_a_long_header_is_taken_up_to_a_stated_limit(gateway):
+    gateway.start()
+    assert gateway.http("GET", "/healthz", None, {"Cookie": "a" * 30_000}).status == 200
+    refused = gateway.http("GET", "/healthz", None, {"Cookie": "a" * 33_000})
+    assert refused.status == 400
+    assert b"32,768 bytes" in refused.body
