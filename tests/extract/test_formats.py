@@ -72,7 +72,7 @@ def test_the_bytes_are_trusted_over_the_label(body, label, text):
     ("body", "cause"),
     [
         (b"\x89PNG\r\n", "an image"),
-        (gzip.compress(b"x"), "an archive"),
+        (gzip.compress(b"x", mtime=0), "an archive"),
         (bytes(range(256)), "binary data"),
     ],
 )

@@ -72,7 +72,7 @@ def test_the_caller_chooses_how_fresh(shared):
         ({"Cache_Control": "max-age=600"}, "v1", True),
         ({"Cache_Control": "private"}, "v1", True),
         ({"Cache_Control": 'no-cache="set-cookie"'}, "v1", True),
-        ({"Expires": formatdate(time.time() + 3600, usegmt=True)}, "v1", True),
+        ({"Expires": "Fri, 31 Dec 2100 23:59:59 GMT"}, "v1", True),
         ({"Cache_Control": "public, MAX-AGE=0"}, "v2", True),
         ({"Cache_Control": "max-age=600", "Age": "600"}, "v2", True),
         ({"Cache_Control": "max-age=soon"}, "v2", True),
