@@ -95,6 +95,12 @@ class Url(NamedTuple):
         return f"Url({str(self)!r})"
 
 
+def port_in(digits: str) -> int | None:
+    """A number from 0 to 65535, after any number of zeros."""
+    port = int(digits.lstrip("0")[:6] or 0) if digits.isascii() and digits.isdigit() else None
+    return port if port is not None and port < 65536 else None
+
+
 @lru_cache(maxsize=4096)
 def _parse_authority(authority: str, default_port: int | None) -> Destination:
     if not authority or _OUTSIDE_AUTHORITY.search(authority):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from policy.addresses import IPV4_PREFIX, Address, Range
-from policy.destination import DEFAULT_PORTS, Destination
+from policy.destination import DEFAULT_PORTS, Destination, port_in
 
 EVERYTHING = "*"
 _GRAMMAR = re.compile(
@@ -57,9 +57,9 @@ def _read_port(scheme: str | None, digits: str | None) -> int | None:
         raise ValueError("only http:// and https:// stand for a port; write HOST:PORT")
     if digits is None:
         return DEFAULT_PORTS[scheme.lower()] if scheme else None
-    if not (digits.isascii() and digits.isdigit() and 0 < int(digits[:6]) < 65536):
+    if not (port := port_in(digits)):
         raise ValueError("the port must be a number from 1 to 65535")
-    return int(digits)
+    return port
 
 
 def _read_hosts(host: str, length: str) -> tuple[str, ...] | Range:

@@ -58,9 +58,9 @@ async def searxng(call: Call) -> web.Response:
 
 
 def _page_number(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text[:9]) > 0):
+    if not (text.isascii() and text.isdigit() and (digits := text.lstrip("0"))):
         raise BadRequest("pageno counts from 1.")
-    return int(text[:9])
+    return int(digits[:9])
 
 
 def _as_search(query: str, page: int, asked: dict[str, str]) -> Json:

@@ -88,4 +88,4 @@ def _lifetime(headers: CIMultiDictProxy[str], directives: dict[str, str]) -> flo
 
 
 def _seconds(text: str) -> float:
-    return int(text[:10]) if text.isascii() and text.isdigit() else 0
+    return int(text.lstrip("0")[:10] or 0) if text.isascii() and text.isdigit() else 0

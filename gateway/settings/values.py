@@ -19,6 +19,7 @@ from pydantic import (
 
 from gateway.errors import SettingsError
 from policy import Address, Destination, Rule, Url
+from policy.destination import port_in
 from policy.net.resolver import parse_dns_server
 from policy.surroundings import parse_nat64_prefix
 
@@ -136,13 +137,11 @@ class Listen(NamedTuple):
 
 
 def _listen(value: object) -> Listen:
-    host, _, port = _text(value).rpartition(":")
+    host, _, digits = _text(value).rpartition(":")
     host = host or "0.0.0.0" * _text(value).startswith(":")  # noqa: S104 - as Go writes it
-    if not (host and port.isascii() and port.isdigit() and int(port[:6]) < 65536):
+    if not host or (port := port_in(digits)) is None:
         raise ValueError('write it as ADDRESS:PORT, such as "127.0.0.1:8080" or "[::]:8080"')
-    return Listen(
-        Address.parse("127.0.0.1" if host == "localhost" else host.strip("[]")), int(port)
-    )
+    return Listen(Address.parse("127.0.0.1" if host == "localhost" else host.strip("[]")), port)
 
 
 def _nat64_prefix(text: str) -> str:
@@ -189,9 +188,10 @@ def _ports(value: object) -> tuple[int, ...] | Literal["any"]:
     items = [str(item) for item in listed] if isinstance(listed := _listed(value), list) else [""]
     if [item.lower() for item in items] == ["any"]:
         return "any"
-    if not all(item.isascii() and item.isdigit() and 0 < int(item[:6]) < 65536 for item in items):
+    ports = tuple(port_in(item) or 0 for item in items)
+    if not all(ports):
         raise ValueError('write a list of ports from 1 to 65535, or "any"')
-    return tuple(map(int, items))
+    return ports
 
 
 def _lowered(value: Any) -> Any:

@@ -116,4 +116,4 @@ def _is_in_head(cell: LexborNode) -> bool:
 
 def _span(cell: LexborNode, name: str) -> int:
     digits = (cell.attrs.get(name) or "1").strip()
-    return int(digits[:6]) if digits.isascii() and digits.isdigit() else 1
+    return int(digits.lstrip("0")[:6] or 0) if digits.isascii() and digits.isdigit() else 1
