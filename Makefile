@@ -3,12 +3,13 @@ SERVE_ENV := .venv
 TEST_ENV := .venv-test
 LANGCHAIN_ENV := .venv-langchain
 BENCH_ENV := .venv-bench
+FUZZ_ENV := .venv-fuzz
 SMOKE := tests/smoke
 # Without npm, exa-js is left out and its checks are skipped.
 EXA_JS := $(if $(shell command -v npm),$(SMOKE)/node_modules/installed)
 CLIENTS := $(TEST_ENV)/installed $(LANGCHAIN_ENV)/installed $(EXA_JS)
 
-.PHONY: serve test smoke bench lint requirements
+.PHONY: serve test smoke bench fuzz lint requirements
 
 serve: $(SERVE_ENV)/installed
 	@exec "$(CURDIR)/$(SERVE_ENV)/bin/egressgate" serve $(ARGS)
@@ -31,6 +32,10 @@ smoke: $(CLIENTS)
 bench: $(BENCH_ENV)/installed
 	$(BENCH_ENV)/bin/python -m tests.bench $(ARGS)
 
+# ARGS names the targets, and --seconds for each; by default, all for five minutes each.
+fuzz: $(FUZZ_ENV)/installed
+	$(FUZZ_ENV)/bin/python -m fuzz $(ARGS)
+
 lint: $(TEST_ENV)/installed
 	$(TEST_ENV)/bin/ruff check
 	$(TEST_ENV)/bin/ruff format --check
@@ -43,12 +48,14 @@ requirements:
 	$(COMPILE) $(ARGS) pyproject.toml --group build -o requirements.txt
 	$(COMPILE) $(ARGS) pyproject.toml --all-extras --group build --group dev -c requirements.txt -o requirements-dev.txt
 	$(COMPILE) $(ARGS) tests/bench/requirements.in -c requirements-dev.txt -o tests/bench/requirements.txt
+	$(COMPILE) $(ARGS) fuzz/requirements.in -c requirements-dev.txt -o fuzz/requirements.txt
 	$(COMPILE) $(ARGS) $(SMOKE)/requirements.in -o $(SMOKE)/requirements.txt
 
 $(SERVE_ENV)/installed: requirements.txt pyproject.toml
 $(TEST_ENV)/installed: requirements-dev.txt pyproject.toml
 $(BENCH_ENV)/installed: requirements-dev.txt tests/bench/requirements.txt pyproject.toml
-$(SERVE_ENV)/installed $(TEST_ENV)/installed $(BENCH_ENV)/installed:
+$(FUZZ_ENV)/installed: requirements-dev.txt fuzz/requirements.txt pyproject.toml
+$(SERVE_ENV)/installed $(TEST_ENV)/installed $(BENCH_ENV)/installed $(FUZZ_ENV)/installed:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --require-hashes $(addprefix -r ,$(filter %.txt,$^))

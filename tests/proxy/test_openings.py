@@ -4,30 +4,12 @@ import ssl
 import time
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from fuzz.openings import hello, outcome, server_name, sized
 from policy import Destination
-from policy.proxy.opening import BadOpening, Opening
 from tests.rig.lab import PUBLIC
 from tests.rig.waiting import eventually
 from tests.rig.wire import client_hello
-
-
-def sized(width, data):
-    return len(data).to_bytes(width) + data
-
-
-def server_name(*names):
-    return b"\0\0" + sized(2, sized(2, b"".join(b"\0" + sized(2, name) for name in names)))
-
-
-def hello(*extensions, record_bytes=16_384):
-    body = b"\3\3" + bytes(32) + b"\0" + sized(2, b"\x13\1") + sized(1, b"\0")
-    message = b"\1" + sized(3, body + sized(2, b"".join(extensions)))
-    pieces = [message[at : at + record_bytes] for at in range(0, len(message), record_bytes)]
-    return b"".join(b"\x16\3\1" + sized(2, piece) for piece in pieces)
-
 
 OURS, THEIRS = server_name(b"site.test"), server_name(b"other.test")
 PLACEHOLDER_ECH = b"\xfe\x0d" + sized(2, bytes(200))
@@ -102,36 +84,9 @@ def test_openings(lab, target, data, reason):
     assert echo.received == b"" or len(data) > 65_536
 
 
-def outcome(target, pieces):
-    destination = Destination.parse(target)
-    opening, sent = Opening(destination, requires_tls=destination.port == 443), b""
-    try:
-        for piece in pieces:
-            sent += piece if opening.passed else opening.feed(piece)
-    except BadOpening as problem:
-        assert b"\n" not in sent.lstrip()
-        return problem.reason
-    return sent
-
-
 @pytest.mark.parametrize(("target", "data", "reason"), OPENINGS.values(), ids=OPENINGS)
 def test_openings_byte_by_byte(target, data, reason):
     assert outcome(target, [data[at : at + 1] for at in range(len(data))]) == (reason or data)
-
-
-@settings(derandomize=True, max_examples=500, deadline=None)
-@given(
-    st.sampled_from(sorted(OPENINGS)),
-    st.integers(0, 600),
-    st.binary(max_size=3),
-    st.integers(1, 600),
-)
-def test_a_damaged_opening_gives_one_result_however_it_is_split(name, at, damage, cut):
-    target, data, _ = OPENINGS[name]
-    data = data[:at] + damage + data[at + len(damage) :]
-    whole, split = outcome(target, [data]), outcome(target, [data[:cut], data[cut:]])
-    # While a head is unfinished, a split may have let the start of its first line through.
-    assert whole == split or (whole == b"" and b"\n" not in split.lstrip())
 
 
 def test_a_tls_client_is_told_that_access_is_denied(lab, authority):

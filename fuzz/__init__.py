@@ -1,0 +1,3 @@
+"""Properties of the parsers. A target is a module with `check(data)`, `SEEDS` and `WORDS`."""
+
+TARGETS = ("destinations", "forwarding", "openings", "journal", "providers", "extraction")
