@@ -27,6 +27,7 @@ SEEDS = [
     b"\1\0<?xml version='1.0'?><rss><channel><title>Tides</title><item><title>a</title>"
     b"<link>http://a.test/</link><pubDate>3 Nov 2026</pubDate></item></channel></rss>",
     b'\1\1{"a": [1, 2.5, null, "\\u200b"]}',
+    b"\0\0<title>Cut short</title><meta",
     b'\3\0a,b\r\n1,"2\n3"\r\n',
     b"\2\0# Tides\n\nHigh water.\n",
     b"\1\0{\\rtf1\\ansi{\\info{\\title Tides}}High \\b water\\b0{\\v unseen}\\u8203?\\par}",

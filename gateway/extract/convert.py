@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from w3lib.encoding import html_to_unicode
-
+from gateway.extract.decoding import decoded
 from gateway.extract.document import Document, Options, Source, Unreadable
 from gateway.extract.feeds import read_feed
 from gateway.extract.invisible import without_invisibles
@@ -51,7 +50,7 @@ def _read(source: Source, options: Options) -> Document:
         if body.startswith(starts):
             raise Unreadable(what)
 
-    _, text = html_to_unicode(content_type, body, url=url or None)
+    text = decoded(body, content_type, url or None)
     start, label = text[:_SNIFFED_CHARACTERS], content_type.partition(";")[0].lower()
     if _HTML_DOCUMENT.match(start):
         return read_page(text, url, options)

@@ -22,13 +22,13 @@ async def read_source(inquiry: Inquiry, url: str) -> tuple[str, str]:
 
 
 async def source_of(inquiry: Inquiry, url: str) -> tuple[str, str]:
-    from w3lib.encoding import html_to_unicode
+    from gateway.extract.decoding import decoded
 
     if not any(seat.name == NATIVE for seat in seats_of(inquiry, "contents")):
         raise FeatureDisabled('Only "native" in roles.contents can give the source of a page.')
     caller = inquiry.caller._replace(via="fetch", scope="contents")
     body, final_url, content_type = await inquiry.desk.reader.source(url, caller)
-    _, text = await asyncio.to_thread(html_to_unicode, content_type, body)
+    text = await asyncio.to_thread(decoded, body, content_type)
     if "\0" in text[:_SNIFFED_CHARACTERS] or body.startswith(b"%PDF-"):
         raise PageError("UNSUPPORTED_DOCUMENT", "It is not text, so it has no source to show.")
     return final_url, text
