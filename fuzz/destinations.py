@@ -133,7 +133,7 @@ def check_rule(text):
     elif rule.hosts != ("*",):
         name = rule.hosts[0].removeprefix(".")
         written = rule.text.partition("://")[2] or rule.text
-        hosts = name, f"a.{name}", f"a{name}", f"{name}.0-"
+        hosts = name, f"a.{name}", f"a{name}", f"{name}.a{name}"
         expected = [not written.startswith("*."), written.startswith(("*.", ".")), False, False]
         assert [bool(rules.match(Destination(host, port))) for host in hosts] == expected
         assert not (rule.port and rules.match(Destination(name, port % 65_535 + 1)))

@@ -38,6 +38,7 @@ SEEDS = [
     b"GET / HTTP/1.1\r\nHost: other.test\r\n\r\n",
     b"GET http://other.test/ HTTP/1.1\r\nHost: site.test\r\n\r\n",
     b"get\t/  http/1.1\nHost: other.test\n\n",
+    b"GET http://other.test/ \r\nHTTP/1.1\r\nHost: site.test\r\n\r\n",
     b"SSH-2.0-OpenSSH_9.2 Debian\r\n",
 ]
 WORDS = [OURS, THEIRS, b"\x16\3\1", b"\r\n", b" HTTP/1.1", b"Host: ", b"PRI * HTTP/2.0\r\n"]

@@ -14,7 +14,7 @@ _TLS_FIRST_BYTES = (bytes([HANDSHAKE]), b"\x15")
 # As loose as the most lenient server; what matches must then parse strictly.
 _METHOD = rb"[\w!#$%&'*+.^`|~-]++"
 _UNFINISHED_LINE = re.compile(rb"\s*+(?:%b(?:[^\S\n][^\n]*+)?)?" % _METHOD)
-_REQUEST_LINE = re.compile(rb"\s*+%b[^\S\n][^\n]*?\sHTTP/" % _METHOD, re.IGNORECASE)
+_REQUEST_LINE = re.compile(rb"\s*+%b[^\S\n][^\n]*?[^\S\n]HTTP/" % _METHOD, re.IGNORECASE)
 _REQUEST_START = re.compile(rb"\s*+(?:\Z|%b\s++(?:/|https?:|\Z))" % _METHOD, re.IGNORECASE)
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 

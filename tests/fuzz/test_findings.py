@@ -2,7 +2,9 @@
 
 import pytest
 
+from fuzz.openings import outcome
 from gateway.extract.convert import to_document
+from gateway.extract.decoding import decoded
 from gateway.extract.document import Source
 from gateway.settings.values import _listen, _ports
 from policy.rules import Rule
@@ -29,3 +31,13 @@ def test_zeros_before_a_span_change_nothing():
         return to_document(Source(html.encode(), "https://site.test/", "text/html")).text
 
     assert table("0000002") == table("2") != table("1")
+
+
+@pytest.mark.parametrize("text", ["<meta", "<p>Tides<META", "<meta<meta"])
+def test_a_body_may_end_inside_a_meta_tag(text):
+    assert decoded(text.encode(), "text/html") == text
+
+
+def test_a_request_line_is_not_read_across_a_line_ending():
+    line, rest = b"GET key \r\n", b"HTTP/1.1\r\n\r\n"
+    assert outcome("site.test:7", [line + rest]) == outcome("site.test:7", [line, rest])
