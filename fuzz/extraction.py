@@ -5,9 +5,12 @@ Two bytes pick the label and the options. The rest is the body.
 
 import re
 
+import gateway.extract.office
+import gateway.extract.pdf  # noqa: F401 - loaded late, these would miss their instrumentation
 from gateway.extract.convert import to_document
 from gateway.extract.document import Options, Source, Unreadable
 from gateway.extract.frames import frame
+from tests.extract.pdf_files import cells, grid, lines, pdf
 
 LABELS = ["text/html", "", "text/plain", "text/csv", "text/html; charset=utf-16"]
 OPTIONS = [
@@ -16,6 +19,7 @@ OPTIONS = [
     Options(verbosity="full", extras=True),
     Options(verbosity="standard", html_tags=True),
 ]
+TABLE = grid([70, 170, 270], [185, 205, 225]) + cells([72, 172], 200, [["a", "b"], ["1", "2"]])
 SEEDS = [
     b'\0\0<html lang=en><title>Tides</title><meta name=author content="A. Writer">'
     b'<meta property="og:image" content="/a.png"><style>.x{color:#fff;font-size:0}</style>'
@@ -31,6 +35,7 @@ SEEDS = [
     b'\3\0a,b\r\n1,"2\n3"\r\n',
     b"\2\0# Tides\n\nHigh water.\n",
     b"\1\0{\\rtf1\\ansi{\\info{\\title Tides}}High \\b water\\b0{\\v unseen}\\u8203?\\par}",
+    b"\1\0" + pdf(lines(72, 90, ["High wa-", "ter."]) + TABLE),
 ]
 WORDS = [
     *b"<div> </div> <svg> <table> <td> <li> <pre> <br> <select> <template> <!-- \\ud800".split(),
