@@ -15,6 +15,8 @@ _TLS_FIRST_BYTES = (bytes([HANDSHAKE]), b"\x15")
 _METHOD = rb"[\w!#$%&'*+.^`|~-]++"
 _UNFINISHED_LINE = re.compile(rb"\s*+(?:%b(?:[^\S\n][^\n]*+)?)?" % _METHOD)
 _REQUEST_LINE = re.compile(rb"\s*+%b[^\S\n][^\n]*?[^\S\n]HTTP/" % _METHOD, re.IGNORECASE)
+# HTTP/0.9 has no version and no fields, but its target can still name another site.
+_BARE_REQUEST_LINE = re.compile(rb"\s*+GET[^\S\n]++https?://", re.IGNORECASE)
 _REQUEST_START = re.compile(rb"\s*+(?:\Z|%b\s++(?:/|https?:|\Z))" % _METHOD, re.IGNORECASE)
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 
@@ -74,6 +76,8 @@ class Opening:
                 self.passed = True
         elif _REQUEST_LINE.match(seen) and not seen.startswith(_HTTP2_PREFACE):
             self.reader = RequestHead()
+        elif _BARE_REQUEST_LINE.match(seen):
+            raise BadOpening(Reason.BAD_REQUEST)
         else:
             self.passed = True
 

@@ -192,9 +192,10 @@ def test_verify_names_an_edit_and_any_witness_shows_a_cut_tail(gateway, tmp_path
 def test_commands_started_together_each_write_a_chain(gateway, hosts):
     site = hosts.site()
     gateway.allow(site)
-    command = [COMMAND, "fetch", f"http://{site.authority}/"]
+    urls = [f"http://{site.authority}/?{n}" for n in range(4)]  # distinct, so none is cached
     fetches = [
-        subprocess.Popen(command, env=gateway.env, stdout=subprocess.DEVNULL) for _ in range(4)
+        subprocess.Popen([COMMAND, "fetch", url], env=gateway.env, stdout=subprocess.DEVNULL)
+        for url in urls
     ]
     assert [fetch.wait(100) for fetch in fetches] == [0] * 4
     assert gateway.json("audit", "verify") == [

@@ -53,6 +53,7 @@ OPENINGS = {
         b"GET http://other.test/ HTTP/1.1\r\nHost: site.test\r\n\r\n",
         MISMATCH,
     ),
+    "no version": ("site.test:7", b"GET http://other.test/\r\n", "bad_request"),
     "loose": ("site.test:7", b"get\t/  http/1.1\nHost: other.test\n\n", "bad_request"),
     "long line": (
         "site.test:7",
