@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 import orjson
 from aiohttp import web
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import BeforeValidator, Field
 
 from gateway.api.calls import Call, needs
 from gateway.api.searxng import DAYS, days_ago
@@ -16,7 +15,7 @@ from gateway.api.wire import json_response, read_json
 from gateway.cache.freshness import Freshness
 from gateway.exa.errors import ApiError
 from gateway.exa.operations import perform, read_one
-from gateway.exa.requests import Json, validated
+from gateway.exa.requests import ExaModel, Json, validated
 from gateway.extract.document import Options, Verbosity
 from gateway.pages.errors import PageError
 from gateway.pages.job import Page
@@ -35,11 +34,7 @@ _OUR_OWN_TAGS = ("BLOCKED_DESTINATION", "UNSUPPORTED_URL", "RATE_LIMIT_EXCEEDED"
 _MAX_MILLISECONDS, _MAX_HOURS, _MAX_LINKS = 90_000, 720, 1000
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="allow", defer_build=True)
-
-
-class _Choice(_Body):
+class _Choice(ExaModel):
     type: str = "json"
     prompt: str | None = None
     json_schema: Json | None = Field(None, alias="schema")
@@ -52,7 +47,7 @@ Choices = list[
 ]
 
 
-class _ScrapeOptions(_Body):
+class _ScrapeOptions(ExaModel):
     formats: Choices | None = None
     only_main_content: bool | None = None
     timeout: Annotated[int, Field(gt=0)] | None = None
@@ -78,7 +73,7 @@ class _Scrape(_ScrapeOptions):
     url: str
 
 
-class _Search(_Body):
+class _Search(ExaModel):
     query: str
     limit: int | None = None
     sources: Choices | None = None

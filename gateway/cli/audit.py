@@ -138,7 +138,8 @@ def tail(
     filters = parse_filters(
         client, org, host, verdict=verdict, event=event, via=via, reason=reason, user=user
     )
-    as_json, policies = wants_json(as_json), _present_policies(config, journal)
+    as_json = wants_json(as_json)
+    policies = {} if as_json else _present_policies(config, journal)
 
     async def job(log: "Source") -> None:
         (records, cursor), failing = await latest(log.database, filters, lines), False

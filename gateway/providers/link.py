@@ -73,11 +73,6 @@ class Link:
         data = _dumped(body)
         return await self._json(lambda: self.send(path, data, headers=headers), repeatable)
 
-    async def post_form(self, path: str, fields: Fields, *, headers: Headers | None = None) -> Any:
-        headers = {"Content-Type": "application/x-www-form-urlencoded", **(headers or {})}
-        data = _encoded(fields).encode()
-        return await self._json(lambda: self.send(path, data, headers=headers))
-
     async def events(
         self, path: str, body: Fields, on_data: Callable[[bytes], Awaitable[None]]
     ) -> Any:
