@@ -47,10 +47,9 @@ class AuditIndex:
         for chain, unread in (await asyncio.to_thread(self._unread, cursors)).items():
             if only not in (None, chain):
                 continue
-            ahead, end = unread, _end_of(unread)
-            while ahead and not await self._follow(ahead, cursors.get(chain), end):
+            end = _end_of(unread)
+            while not await self._follow(unread, cursors.get(chain), end):
                 cursors = await self._cursors()  # another process was first; go on from there
-                ahead = (await asyncio.to_thread(self._unread, cursors)).get(chain, [])
 
     async def heads(self) -> list[tuple[str, Head]]:
         async with self._database.reading() as connection:
@@ -121,6 +120,8 @@ class AuditIndex:
     ) -> bool:
         """Returns False if the chain's cursor was not where it was thought to be."""
         for segment, size in unread:
+            if cursor and segment.first_seq < cursor.segment:
+                continue
             position = cursor.position if cursor and cursor.segment == segment.first_seq else 0
             while position < size and (segment.first_seq, position) < end:
                 if not (lines := _read_lines(segment.path, position)):

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import os
 import shutil
@@ -74,6 +75,23 @@ async def test_rival_indexers_lose_nothing_and_double_nothing(folder, write, ser
             living.flush()
         places = [(record["chain"], record["seq"]) for record in await indexed(one)]
     assert len(places) == len(set(places)) == 30_011
+
+
+async def test_an_indexer_that_is_overtaken_does_not_start_again(folder, write, server):
+    for _ in range(2):
+        write(30, each_file=20)
+    async with open_database(server) as slow, open_database(server) as quick:
+        writing = slow.writing
+
+        @contextlib.asynccontextmanager
+        async def after_the_rival():
+            await AuditIndex(quick, folder).catch_up()
+            async with writing() as connection:
+                yield connection
+
+        with mock.patch.object(slow, "writing", after_the_rival):
+            await AuditIndex(slow, folder).catch_up()
+        assert len(await indexed(quick)) == 60
 
 
 @pytest.mark.parametrize("damage", [b"not json\n", b'{"seq":"\xff"}\n', b"\n", b"[1]\n", b'"x"\n'])
