@@ -14,6 +14,7 @@ from policy.net.resolver import Answers, LookupFailed
 
 _MAX_CACHED_NAMES = 10_000
 _MAX_TTL_SECONDS = 300
+_FORGET_WITHIN_SECONDS = 1
 # Sorting makes c-ares connect a UDP socket to each answer, before any is judged.
 _ARES_AI_NOSORT = 1 << 7
 
@@ -31,8 +32,11 @@ class DnsResolver:
             servers, flags=flags, lookups="fb", timeout=timeout_seconds / 3, tries=3
         )
         self._timeout_seconds = timeout_seconds
+        self._asked_afresh = search
+        """The operator's endpoints are looked up again whatever the TTL, in case one moved."""
         self._cache: OrderedDict[str, tuple[float, Answers]] = OrderedDict()
         self._pending: dict[str, asyncio.Task[Answers]] = {}
+        self._forgetting: asyncio.TimerHandle | None = None
 
     def cached(self, name: str) -> Answers | None:
         entry = self._cache.get(name)
@@ -46,6 +50,8 @@ class DnsResolver:
     async def close(self) -> None:
         for task in self._pending.values():
             task.cancel()
+        if self._forgetting:
+            self._forgetting.cancel()
         await self._dns.close()
 
     async def _query(self, name: str) -> Answers:
@@ -61,15 +67,22 @@ class DnsResolver:
             raise LookupFailed("the DNS server did not answer") from error
         finally:
             del self._pending[name]
-        self._forget_empty_answers()
         if not result.nodes:
+            self._forget_empty_answers()
             raise LookupFailed("the name has no address")
         answers = tuple(
             dict.fromkeys(Address.parse(node.addr[0].decode()) for node in result.nodes)
         )
         # c-ares does not shorten an address's TTL to that of the alias that led to it.
         ttls = [node.ttl for node in result.nodes] + [alias.ttl for alias in result.cnames]
-        self._cache[name] = time.monotonic() + min(*ttls, _MAX_TTL_SECONDS), answers
+        ttl = min(*ttls, _MAX_TTL_SECONDS)
+        if self._asked_afresh or ttl < 2 * _FORGET_WITHIN_SECONDS:
+            self._forget_empty_answers()
+        elif not self._forgetting:  # it is costly, and until then our own cache has this name
+            self._forgetting = asyncio.get_running_loop().call_later(
+                _FORGET_WITHIN_SECONDS, self._forget_empty_answers
+            )
+        self._cache[name] = time.monotonic() + ttl, answers
         self._cache.move_to_end(name)
         if len(self._cache) > _MAX_CACHED_NAMES:
             self._cache.popitem(last=False)
@@ -80,4 +93,7 @@ class DnsResolver:
 
         pycares cannot turn that cache off, but rereading the configuration empties it.
         """
+        if self._forgetting:
+            self._forgetting.cancel()
+        self._forgetting = None
         self._dns._channel.reinit()

@@ -51,6 +51,14 @@ async def test_an_empty_answer_is_not_remembered(dns, resolver):
         await asyncio.sleep(0.2)
 
 
+async def test_an_empty_answer_is_forgotten_before_the_full_one_expires(dns, resolver):
+    dns.ttls["a.test"], dns.zone["a.test"] = 2, ["127.0.0.2"]
+    assert await addresses(resolver, "a.test") == {"127.0.0.2"}
+    dns.zone["a.test"] = ["::1"]
+    await asyncio.sleep(2.1)
+    assert await addresses(resolver, "a.test") == {"::1"}
+
+
 async def test_simultaneous_lookups_share_one_query(dns, resolver):
     dns.zone["a.test"] = ["127.0.0.2"]
     await asyncio.gather(*(addresses(resolver, "a.test") for _ in range(20)))
