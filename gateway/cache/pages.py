@@ -12,8 +12,8 @@ import structlog
 from gateway.cache.copies import SHARED, Copy, is_public, key_of
 from gateway.cache.editions import Edition, variant_of
 from gateway.cache.freshness import Freshness
-from gateway.cache.memory import TRUST_SECONDS, Memory
-from gateway.cache.shelf import Change, Shelf
+from gateway.cache.memory import Memory
+from gateway.cache.shelf import Change, Found, Shelf
 from gateway.cache.stock import Stock
 from gateway.extract.document import Document, Options
 from gateway.settings.model import CacheSettings
@@ -57,9 +57,7 @@ class PageCache:
         return freshness.accepts(copy, self._settings.fresh_hours * 3600)
 
     def at_hand(self, place: Place, identity: Identity) -> Copy | None:
-        recently = time.monotonic() - TRUST_SECONDS
-        copies = self._memory.copies(self._keys(place, identity), checked_since=recently)
-        return self._newest(copies, place, identity)
+        return self._newest(self._memory.trusted(self._keys(place, identity)), place, identity)
 
     async def find(self, place: Place, identity: Identity, freshness: Freshness) -> Copy | None:
         """The newest copy, fresh or not. Raises `DatabaseError` if a miss cannot be fetched."""
@@ -70,11 +68,10 @@ class PageCache:
         if self._is_up or not freshness.may_fetch:
             asked_at = time.monotonic()
             with self._surviving():
-                stored = [
-                    each
-                    for each in await self._lookups.submit(keys)
-                    if each.key not in self._outdated
-                ]
+                copies, revision = await self._lookups.submit(keys)
+                stored = Found(
+                    [each for each in copies if each.key not in self._outdated], revision
+                )
                 return self._newest(self._memory.reconcile(keys, stored, asked_at), place, identity)
         copy = self._newest(self._memory.copies(keys), place, identity)
         if not (copy or freshness.may_fetch):

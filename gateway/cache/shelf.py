@@ -12,7 +12,7 @@ from gateway.cache.copies import Copy
 from gateway.cache.editions import Edition
 from gateway.extract.document import Document
 from gateway.store.database import Database
-from gateway.store.schema import web_documents, web_pages
+from gateway.store.schema import revisions, web_documents, web_pages
 from gateway.times import stamp
 from policy import Address, Destination
 from policy.net.codings import zstd
@@ -22,9 +22,13 @@ Row = dict[str, Any]
 
 _ROW_BYTES = 500
 _PATIENCE_SECONDS = 15
-_COPIES = sa.select(*(web_pages.c[name] for name in Copy._fields)).where(
-    web_pages.c.key.in_(sa.bindparam("keys", expanding=True))
-)
+_SUBJECT = "web_pages"
+_IS_WANTED = web_pages.c.key.in_(sa.bindparam("keys", expanding=True))
+_REVISION = sa.select(revisions.c.number).where(revisions.c.subject == _SUBJECT).scalar_subquery()
+_COPIES = sa.select(
+    *(web_pages.c[name] for name in Copy._fields), sa.func.coalesce(_REVISION, 0).label("revision")
+).where(_IS_WANTED)
+_ANY_COPY = sa.select(sa.exists().where(_IS_WANTED))
 _DOCUMENTS = web_documents.select().where(
     web_documents.c.key.in_(sa.bindparam("keys", expanding=True)),
     web_documents.c.variant.in_(sa.bindparam("variants", expanding=True)),
@@ -40,19 +44,33 @@ class Change(NamedTuple):
     edition: tuple[str, Edition] | None = None
 
 
+class Found(NamedTuple):
+    copies: list[Copy]
+    revision: int | None
+    """It rises whenever any copy is replaced or removed. It may be unknown if there is no copy."""
+
+
 class Shelf:
     def __init__(self, database: Database) -> None:
         self._database = database
         # Made once: building one costs more than running it.
         self._put_pages, self._put_documents = map(self._upsert, (web_pages, web_documents))
+        self._raise_revision = (
+            database.insert(revisions)
+            .values(subject=_SUBJECT, number=1)
+            .on_conflict_do_update(
+                index_elements=["subject"], set_={"number": revisions.c.number + 1}
+            )
+        )
 
-    async def copies(self, wanted: list[Sequence[str]]) -> list[list[Copy]]:
+    async def copies(self, wanted: list[Sequence[str]]) -> list[Found]:
         """For each list of keys, the copies that exist."""
         keys = list({key for each in wanted for key in each})
         async with self._database.reading(_PATIENCE_SECONDS) as connection:
-            rows = await connection.execute(_COPIES, {"keys": keys})
+            rows = (await connection.execute(_COPIES, {"keys": keys})).all()
         found = {copy.key: copy for copy in (_copy(row._asdict()) for row in rows)}
-        return [[found[key] for key in each if key in found] for each in wanted]
+        revision = rows[0].revision if rows else None
+        return [Found([found[key] for key in each if key in found], revision) for each in wanted]
 
     async def editions(self, wanted: list[tuple[Copy, str]]) -> list[Edition | None]:
         places = [(copy.key, variant, copy.digest) for copy, variant in wanted]
@@ -74,18 +92,22 @@ class Shelf:
         documents = {(each["key"], each["variant"]): each for _, each in packed if each}
         confirmed = {change.copy.key: change.copy for change in changes if change.confirmed}
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
+            replaces = pages and await connection.scalar(_ANY_COPY, {"keys": [*pages]})
             if pages:
                 await connection.execute(self._put_pages, _in_order(pages))
             for copy in _in_order(confirmed):
                 await connection.execute(web_pages.update().where(_is(copy)).values(_row(copy)))
             if documents:
                 await connection.execute(self._put_documents, _in_order(documents))
+            if replaces or confirmed:
+                await connection.execute(self._raise_revision)
         return [sum(row["size"] for row in rows if row) for rows in packed]
 
     async def remove(self, keys: Sequence[str]) -> None:
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
             for table in (web_pages, web_documents):
                 await connection.execute(table.delete().where(table.c.key.in_(keys)))
+            await connection.execute(self._raise_revision)
 
     def _upsert(self, table: sa.Table) -> sa.Insert:
         insert = self._database.insert(table)
@@ -135,6 +157,7 @@ def _row(copy: Copy) -> Row:
 
 
 def _copy(row: Row) -> Copy:
+    del row["revision"]
     row["hops"], row["sources"] = read_traces(row["hops"]), read_traces(row["sources"])
     row["fetched"] = datetime.fromisoformat(row["fetched"]).timestamp()
     return Copy(**row)

@@ -63,7 +63,7 @@ class Gateway:
 
     def run(self, *arguments, status=0, **options):
         done = self.program(COMMAND, *arguments, **options)
-        assert "Traceback" not in done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

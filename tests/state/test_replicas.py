@@ -55,6 +55,25 @@ def test_they_share_keys_the_cache_and_the_audit_index(replicas, site, hosts):
     assert "other data folders" in one.run("audit", "verify").stderr
 
 
+def test_a_check_of_one_page_does_not_hide_a_change_to_another(replicas, site):
+    one, other = start_together([each.configure(billing={"enabled": False}) for each in replicas])
+    site.pages["*"] = lambda *_: page(f"v{len(site.requests)}")
+    busy, rare = f"{site.url}/busy", f"{site.url}/rare"
+
+    def after_a_check():
+        time.sleep(0.6)
+        assert read(other, busy) == ("v1", "cached")
+        return read(other, rare)
+
+    for url in (busy, rare):
+        read(one, url)
+    assert after_a_check() == ("v2", "cached")
+    read(one, rare, maxAgeHours=0)
+    assert after_a_check() == ("v3", "cached")
+    one.run("cache", "purge", rare)
+    assert after_a_check() == ("v4", "crawled")
+
+
 def seconds_between(earlier, later):
     return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
 
