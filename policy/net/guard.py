@@ -52,16 +52,13 @@ class Guard:
         ):
             passage.inward = True
             return self._conclude(passage, inward)
-        decision, resolver = (
-            identity.policy.decide(destination),
-            self._resolver_for(identity.policy),
-        )
+        resolver, hands_over = self._resolver_for(identity.policy), self.dialler.hands_over(passage)
+        answers = None if hands_over or destination.address else resolver.cached(destination.host)
+        decision = identity.policy.decide(destination, answers)
         if not decision.provisional:
             self._conclude(passage, decision)
-        elif self.dialler.hands_over(passage):
+        elif hands_over:
             self._conclude(passage, decision._replace(provisional=False, unpinned=True))
-        elif answers := resolver.cached(destination.host):
-            self._conclude(passage, identity.policy.decide(destination, answers))
         else:
             lookup = resolver.lookup(destination.host)
             lookup.add_done_callback(partial(self._answered, passage))

@@ -29,8 +29,8 @@ class _Bucket:
         self.level, self.stamp = math.inf, 0.0
 
     def refill(self, rate: float, now: float) -> float:
-        self.level = min(self.level + (now - self.stamp) * rate, max(rate, 1))
-        self.stamp = now
+        level, full = self.level + (now - self.stamp) * rate, max(1, rate)
+        self.level, self.stamp = min(full, level), now
         return self.level
 
 

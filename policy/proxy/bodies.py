@@ -53,12 +53,11 @@ class Chunked(Delimited):
     _RESUMES = re.compile(rb"\n0")  # the last chunk
 
     def __init__(self, *, rechunk: bool) -> None:
-        super().__init__()
+        super().__init__(httptools.HttpRequestParser)
         self._rechunk = rechunk
         self._pieces: list[bytes] = []
         self._trailers = b""
         # llhttp has no way in but through a head.
-        self._parser = httptools.HttpRequestParser(self)
         self._parser.feed_data(_CHUNKED_REQUEST)
 
     def on_body(self, piece: bytes) -> None:

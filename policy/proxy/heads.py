@@ -9,6 +9,7 @@ from policy import Reason
 
 MAX_HEAD_BYTES = 65_536
 _BLANK_LINE = b"\r\n\r\n"
+_Parser = httptools.HttpRequestParser | httptools.HttpResponseParser
 
 # RFC 9110 section 7.6.1, and the fields that we rebuild ourselves.
 NOT_FORWARDED = frozenset(
@@ -45,9 +46,9 @@ class Delimited:
     __slots__ = ("_last_bytes", "_parser", "done", "size")
 
     _RESUMES = re.compile(rb"[^\r\n]")
-    _parser: httptools.HttpRequestParser | httptools.HttpResponseParser
 
-    def __init__(self) -> None:
+    def __init__(self, parser: type[_Parser]) -> None:
+        self._parser = parser(self)
         self.done = False
         self.size = 0
         """Bytes fed that count against `MAX_HEAD_BYTES`."""
@@ -78,11 +79,11 @@ class Delimited:
     def _next_stop(self, data: bytes, start: int) -> int:
         if self._last_bytes and start < 3:
             return start + 1  # a blank line may have begun in the previous read
-        if data.endswith(_BLANK_LINE, 0, start):
+        if start and data.endswith(_BLANK_LINE, 0, start):
             # That one was not the end, so pass over those that cannot be either.
             resumption = self._RESUMES.search(data, start - 1)
             start = resumption.start() + 3 if resumption else len(data) + 3
-        found = data.find(_BLANK_LINE, max(start - 3, 0))
+        found = data.find(_BLANK_LINE, start - 3 if start > 3 else 0)
         return len(data) if found < 0 else found + 4
 
     def _finish(self) -> None:
@@ -90,18 +91,18 @@ class Delimited:
 
 
 class Head(Delimited):
-    __slots__ = ("_lines", "own", "version")
+    __slots__ = ("_lines", "chunked", "content_length", "keep_alive", "options", "own", "version")
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._lines: list[tuple[bytes, bytes]] = []
+    def __init__(self, parser: type[_Parser]) -> None:
+        super().__init__(parser)
+        self._lines: list[bytes] = []
         self.own: dict[bytes, bytes] = {}
         """The fields in `NOT_FORWARDED`, by lower-case name, with repeats joined by commas."""
 
     def on_header(self, name: bytes, value: bytes) -> None:
         lowered = name.lower()
         if lowered not in NOT_FORWARDED:
-            self._lines.append((lowered, b"%b: %b\r\n" % (name, value.rstrip(b" \t"))))
+            self._lines.append(name + b": " + value.rstrip(b" \t") + b"\r\n")
         elif lowered in self.own:
             self.own[lowered] += b"," + value.strip()
         else:
@@ -111,40 +112,31 @@ class Head(Delimited):
         self.done = True
 
     def _finish(self) -> None:
-        self.version = self._parser.get_http_version()
-        if self.version not in ("1.1", "1.0"):
+        own, version = self.own, self._parser.get_http_version()
+        if version not in ("1.1", "1.0"):
             raise Malformed("only HTTP/1.1 and HTTP/1.0 are spoken here")
-        coding = self.own.get(b"transfer-encoding")
-        if coding is not None and (coding.lower() != b"chunked" or self.version != "1.1"):
+        coding = own.get(b"transfer-encoding")
+        if coding is not None and (coding.lower() != b"chunked" or version != "1.1"):
             raise Malformed("the only transfer coding is chunked, in HTTP/1.1")
-
-    @property
-    def chunked(self) -> bool:
-        return b"transfer-encoding" in self.own
-
-    @property
-    def content_length(self) -> int | None:
-        """llhttp has refused a second length, a malformed one, and one beside a coding."""
-        digits = self.own.get(b"content-length")
-        return None if digits is None else int(digits.lstrip(b"0") or b"0")
-
-    @property
-    def options(self) -> list[bytes]:
-        named = self.own.get(b"connection")
-        return named.lower().replace(b",", b" ").split() if named else []
-
-    @property
-    def keep_alive(self) -> bool:
-        options = self.options
-        return b"close" not in options if self.version == "1.1" else b"keep-alive" in options
+        self.version, self.chunked = version, coding is not None
+        # llhttp has refused a second length, a malformed one, and one beside a coding.
+        digits = own.get(b"content-length")
+        self.content_length = None if digits is None else int(digits.lstrip(b"0") or b"0")
+        named = own.get(b"connection")
+        options = self.options = named.lower().replace(b",", b" ").split() if named else []
+        self.keep_alive = b"close" not in options if version == "1.1" else b"keep-alive" in options
 
     @property
     def upgrades_to_websocket(self) -> bool:
-        return self.own.get(b"upgrade", b"").lower() == b"websocket" and b"upgrade" in self.options
+        return b"upgrade" in self.options and self.own.get(b"upgrade", b"").lower() == b"websocket"
 
     def forwarded_fields(self) -> bytes:
+        if NOT_FORWARDED.issuperset(self.options):
+            return b"".join(self._lines)
         hop_by_hop = frozenset(self.options)
-        return b"".join([line for name, line in self._lines if name not in hop_by_hop])
+        return b"".join(
+            [line for line in self._lines if line.partition(b":")[0].lower() not in hop_by_hop]
+        )
 
 
 class RequestHead(Head):
@@ -153,9 +145,8 @@ class RequestHead(Head):
     _parser: httptools.HttpRequestParser
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(httptools.HttpRequestParser)
         self.target = b""
-        self._parser = httptools.HttpRequestParser(self)
 
     def on_url(self, part: bytes) -> None:
         self.target += part
@@ -182,9 +173,8 @@ class ResponseHead(Head):
     _parser: httptools.HttpResponseParser
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(httptools.HttpResponseParser)
         self.phrase = b""
-        self._parser = httptools.HttpResponseParser(self)
 
     def on_status(self, part: bytes) -> None:
         self.phrase += part
