@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gateway.accounts.money import as_dollars, show_dollars
+from gateway.accounts.money import show_dollars
 from gateway.audit.explain import explain
 from gateway.audit.rows import Record
 from gateway.audit.stats import Overview, Tally
@@ -47,17 +47,6 @@ def say_tree(roots: Sequence[Node], policies: Policies) -> None:
         say(line)
 
 
-def node_as_json(node: Node, policies: Policies) -> dict[str, object]:
-    why = explain(node.record, policies)
-    return {
-        "kind": node.kind,
-        "record": node.record,
-        "close": node.close,
-        "explanation": why and why._asdict(),
-        "children": [node_as_json(child, policies) for child in node.children],
-    }
-
-
 def say_overview(overview: Overview) -> None:
     """The longest part comes first, so that the rest stays on the screen."""
     busy = [each for each in overview.timeline if each.decisions]
@@ -90,19 +79,6 @@ def say_overview(overview: Overview) -> None:
         f"refused; {_size(total.bytes_out)} out, {_size(total.bytes_in)} in; "
         f"{show_dollars(total.cost)} spent"
     )
-
-
-def overview_as_json(overview: Overview) -> dict[str, object]:
-    def tally(each: Tally) -> dict[str, object]:
-        return each._asdict() | {"cost": as_dollars(each.cost)}
-
-    total = {name: value for name, value in tally(overview.total).items() if name != "name"}
-    lists = {
-        name: [*map(tally, value)]
-        for name, value in overview._asdict().items()
-        if isinstance(value, list)
-    }
-    return {"total": total, "bucket": overview.bucket, **lists}
 
 
 def _section(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

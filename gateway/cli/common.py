@@ -51,6 +51,10 @@ def as_text(text: str) -> str:
     return _TERMINAL_CODES.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
+def wants_json(as_json: bool) -> bool:
+    return as_json or not sys.stdout.isatty()
+
+
 def say(text: str) -> None:
     sys.stdout.write(f"{as_text(text)}\n")
 

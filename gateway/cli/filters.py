@@ -14,12 +14,10 @@ from gateway.times import parse_moment, stamp
 if TYPE_CHECKING:
     from gateway.audit.query import Filters
 
-VerdictChoice = StrEnum("VerdictChoice", "allow deny would_deny")
-EventChoice = StrEnum("EventChoice", "decision close request auth admin")
-ViaChoice = StrEnum("ViaChoice", "proxy fetch browser provider cache api mcp admin cli")
+_Verdict = StrEnum("_Verdict", "allow deny would_deny")
+_Event = StrEnum("_Event", "decision close request auth admin")
+_Via = StrEnum("_Via", "proxy fetch browser provider cache api mcp admin cli")
 
-Code = Annotated[str | None, typer.Option(metavar="CODE", help="Such as host_not_allowed.")]
-RequestId = Annotated[str | None, typer.Option(metavar="ID")]
 JournalCopy = Annotated[
     Path | None,
     typer.Option("--journal", metavar="FOLDER", help="Read these journal files, and no database."),
@@ -30,14 +28,28 @@ Host = Annotated[
     str | None, typer.Option(metavar="NAME", help="`.example.com` takes in subdomains.")
 ]
 
+FILTERS: dict[str, object] = {
+    "client": Named,
+    "org": Named,
+    "verdict": _Verdict | None,
+    "event": _Event | None,
+    "via": _Via | None,
+    "reason": Annotated[str | None, typer.Option(metavar="CODE", help="Such as host_not_allowed.")],
+    "user": Named,
+    "host": Host,
+    "request": Annotated[str | None, typer.Option(metavar="ID")],
+    "since": When,
+    "until": When,
+}
+
 
 def parse_filters(
+    *,
     client: str | None = None,
     org: str | None = None,
     host: str | None = None,
     since: str | None = None,
     until: str | None = None,
-    *,
     verdict: str | None = None,
     event: str | None = None,
     via: str | None = None,

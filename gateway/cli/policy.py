@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.audit import wants_json, with_log
-from gateway.cli.common import AsJson, Client, Config, say, say_json, say_table, warn
-from gateway.cli.filters import Host, JournalCopy, Named, When, parse_filters
+from gateway.cli.audit_log import Log, reads_the_log
+from gateway.cli.common import AsJson, Client, Config, say, say_json, say_table, wants_json, warn
 from gateway.errors import Failure, SettingsError
 
 if TYPE_CHECKING:
@@ -20,25 +19,16 @@ _HEADINGS = ("CLIENT", "DESTINATION", "WAS", "BECOMES", "WHY", "REQUESTS", "LAST
 
 
 @app.command()
-def learn(
-    client: Named = None,
-    org: Named = None,
-    since: When = None,
-    until: When = None,
-    journal: JournalCopy = None,
-    as_json: AsJson = False,
-    config: Config = None,
-) -> None:
+@reads_the_log("client", "org", "since", "until")
+def learn(log: Log, as_json: AsJson = False) -> None:
     """Draft the narrowest policy that allows what was let through, as TOML.
 
     Run the client under mode = "report" first. Read the draft before you use it: it allows
     whatever the client reached, wisely or not.
     """
     from gateway.policy_tools.learn import as_toml, learn
-    from gateway.settings import load_settings
 
-    filters = parse_filters(client, org, None, since, until)
-    if not (rules := with_log(config, journal, lambda log: learn(log.database, filters))):
+    if not (rules := log.read(lambda source: learn(source.database, log.filters))):
         raise Failure(
             'no such request was let through; run the client under mode = "report", then try again'
         )
@@ -46,35 +36,28 @@ def learn(
         for rule in rules:
             say_json(rule._asdict())
     else:
-        say(as_toml(rules, load_settings(config).policies))
+        say(as_toml(rules, log.settings.policies))
 
 
 @app.command()
+@reads_the_log("client", "org", "host", "since", "until")
 def replay(
+    log: Log,
     new: Annotated[Path, typer.Argument(metavar="NEW.toml", help="The settings to try.")],
-    client: Named = None,
-    org: Named = None,
-    host: Host = None,
-    since: When = None,
-    until: When = None,
-    journal: JournalCopy = None,
     as_json: AsJson = False,
-    config: Config = None,
 ) -> None:
     """Show which recorded requests would change verdict under other settings."""
     from gateway.accounts.keys import KeyStore
     from gateway.policy_tools.replay import replay
-    from gateway.settings.load import load_proposal, load_settings
+    from gateway.settings.load import load_proposal
 
-    filters = parse_filters(client, org, host, since, until)
-    settings = load_proposal(new, load_settings(config))
+    settings = load_proposal(new, log.settings)
 
-    async def job(log: "Source") -> "Replay":
-        keys = await KeyStore(log.database).all()
-        grants = [key.grant for key in keys if key.status == "active"]
-        return await replay(log.database, filters, settings, grants)
+    async def job(source: "Source") -> "Replay":
+        grants = [key.grant for key in await KeyStore(source.database).active()]
+        return await replay(source.database, log.filters, settings, grants)
 
-    changes, judged, unjudged = with_log(config, journal, job)
+    changes, judged, unjudged = log.read(job)
     if wants_json(as_json):
         for change in changes:
             say_json(change._asdict())

@@ -1,27 +1,23 @@
 """The audit log: its sums, its records, one request's tree, and its chains."""
 
-from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from gateway.accounts.money import as_dollars
 from gateway.api.calls import Call
 from gateway.audit import stats
 from gateway.audit.chains import chain_statuses
-from gateway.audit.explain import explain
 from gateway.audit.query import Filters, find_page, follow
 from gateway.audit.registry import RegistryAltered
-from gateway.audit.rows import Record
-from gateway.audit.tree import Node, request_tree
+from gateway.audit.tree import request_tree
 from gateway.console.routes import Form, Reply, filled, query_of
+from gateway.console.shapes import node_as_json, overview_as_json
 from gateway.exa.errors import ApiError
 from gateway.hosts import hosts_named
 from gateway.times import parse_moment, stamp
-from policy import Policy, Verdict
+from policy import Verdict
 
 _TOP = 8
-
 
 When = Annotated[str, AfterValidator(lambda text: stamp(parse_moment(text)))]
 Text = Annotated[str, Field(max_length=2048, pattern=r"^[^\x00]*$")]
@@ -59,9 +55,7 @@ class Paging(Picking):
 
 async def overview(call: Call) -> Reply:
     found = await stats.overview(call.core.database, query_of(call, Picking).filters, _TOP)
-    lists = {name: each for name, each in found._asdict().items() if isinstance(each, list)}
-    shown = {name: [*map(_tally, tallies)] for name, tallies in lists.items()}
-    return {"total": _tally(found.total), "bucket": found.bucket, **shown}
+    return overview_as_json(found)
 
 
 async def records(call: Call) -> Reply:
@@ -82,7 +76,7 @@ async def request(call: Call) -> Reply:
     request_id = filled(Picking, {"request": call.request.match_info["id"]}).request_id
     if not (roots := await request_tree(call.core.database, str(request_id))):
         raise ApiError(404, "NOT_FOUND", "No record has this request id.")
-    return {"tree": [_node(root, call.core.roster.policies) for root in roots]}
+    return {"tree": [node_as_json(root, call.core.roster.policies) for root in roots]}
 
 
 async def chains(call: Call) -> Reply:
@@ -93,22 +87,3 @@ async def chains(call: Call) -> Reply:
         return {"chains": [], "problem": str(error)}
     problem = "the journal cannot be written" if journal.failing else None
     return {"chains": [each._asdict() for each in found], "problem": problem}
-
-
-def _tally(tally: stats.Tally) -> Reply:
-    return tally._asdict() | {"cost": as_dollars(tally.cost)}
-
-
-def _node(node: Node, policies: Mapping[str, Policy]) -> Reply:
-    return {
-        "kind": node.kind,
-        "record": node.record,
-        "close": node.close,
-        "explanation": _explanation(node.record, policies),
-        "children": [_node(child, policies) for child in node.children],
-    }
-
-
-def _explanation(record: Record, policies: Mapping[str, Policy]) -> Reply | None:
-    found = explain(record, policies)
-    return found._asdict() if found else None
