@@ -1,15 +1,14 @@
 """Changes values in the text of a settings file, and keeps its comments and layout."""
 
-import contextlib
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import Array, InlineTable, Whitespace
+from tomlkit.items import Array, InlineTable
 
 from gateway.errors import Failure
 from gateway.settings.load import Table, variable_for, with_built_in_policy
@@ -19,6 +18,8 @@ Edits = Mapping[tuple[str, ...], Value]
 """New values, by the keys that lead to each."""
 
 _LINE_CHARACTERS = 80
+_END = "the end of the file"
+_LINES = re.compile(r".*\n|.+")
 _ITEM_LINE = re.compile(r"""(?P<item>\s*["'](?P<text>[^"']*)["']),?(?P<comment>\s*(?:#.*)?)""")
 
 
@@ -47,11 +48,12 @@ def edited_table(table: Table, edits: Edits) -> Table:
 def edited_text(text: str, edits: Edits) -> str:
     """Raises `Uneditable` unless the result reads back as just this change."""
     all_crlf = 0 < text.count("\r\n") == text.count("\n")
+    bare, preambles = _without_preambles(text.replace("\r\n", "\n") if all_crlf else text)
     try:
-        document = tomlkit.parse(text.replace("\r\n", "\n") if all_crlf else text)
+        document = tomlkit.parse(bare)
         for keys, value in edits.items():
             _put(document, keys, value)
-        result = document.as_string()
+        result = _with_preambles(document.as_string(), preambles)
         if tomllib.loads(result) == edited_table(tomllib.loads(text), edits):
             return result.replace("\n", "\r\n") if all_crlf else result
     except (TOMLKitError, ValueError):
@@ -81,8 +83,7 @@ def _with_value(table: Table, keys: tuple[str, ...], value: Value) -> Table:
 def _put(table: Any, keys: tuple[str, ...], value: Value) -> None:
     first, rest = keys[0], keys[1:]
     if first not in table:
-        with _before_next_heading(table):
-            table[first] = _new_item(rest, value, inline=isinstance(table, InlineTable))
+        table[first] = _new_item(rest, value, inline=isinstance(table, InlineTable))
     elif rest:
         _put(table[first], rest, value)
     elif isinstance(value, list) and _spans_lines(table[first]):
@@ -91,19 +92,39 @@ def _put(table: Any, keys: tuple[str, ...], value: Value) -> None:
         table[first] = _new_item((), value, inline=isinstance(table, InlineTable))
 
 
-@contextlib.contextmanager
-def _before_next_heading(table: object) -> Iterator[None]:
-    """What follows a table's last value and a blank line is about the next table: keep it last."""
-    body = table.value.body if isinstance(table, tomlkit.items.Table) else []
-    start = len(body)
-    for place, (key, item) in reversed([*enumerate(body)]):
-        if key is not None:
-            break
-        if isinstance(item, Whitespace):
-            start = place
-    heading, body[start:] = body[start:], []
-    yield
-    body += heading
+def _without_preambles(text: str) -> tuple[str, dict[str, str]]:
+    """Takes out the comments that lead up to each heading, and those that end the file.
+
+    To tomlkit they belong to the table above, and it would put what is new after them.
+    """
+    kept: list[str] = []
+    notes: list[str] = []
+    preambles = {}
+
+    def lift(heading: str, unless_spaced: int) -> None:
+        # What comes before a blank line is still about the table above.
+        start = next((n for n, note in enumerate(notes) if note.isspace()), unless_spaced)
+        preambles[heading], notes[start:] = "".join(notes[start:]), []
+
+    for line in _LINES.findall(text):
+        if line.isspace() or line.lstrip().startswith("#"):
+            notes.append(line)
+            continue
+        if line.lstrip().startswith("["):
+            lift(line.strip(), 0)
+        kept += [*notes, line]
+        notes.clear()
+    lift(_END, len(notes))
+    return "".join(kept + notes), preambles
+
+
+def _with_preambles(text: str, preambles: Mapping[str, str]) -> str:
+    restored = ""
+    for line in _LINES.findall(text):
+        preamble = preambles.get(line.strip(), "")
+        is_spaced = restored.endswith("\n\n")  # by tomlkit
+        restored += (preamble.removeprefix("\n") if is_spaced else preamble) + line
+    return restored + preambles[_END]
 
 
 def _new_item(keys: tuple[str, ...], value: Value, *, inline: bool) -> object:

@@ -41,6 +41,20 @@ def test_a_new_value_does_not_part_a_comment_from_the_next_table():
     assert edited_text(text % "", edits) == text % "enabled = false\n"
 
 
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ('[providers.a]\nkind = "exa"\n%s[llm]\n', ("providers", "brave", "key")),
+        ('[providers.brave]\nkind = "brave"\n%s[llm]\n', ("providers", "brave", "key")),
+        ("[server]\nworkers = 1\n%s[roles.orgs.a]\n", ("roles", "search")),
+        ('[roles]\nanswer = "a"\n%s[roles.orgs.a]  # theirs\n', ("roles", "search")),
+    ],
+)
+@pytest.mark.parametrize("comment", ["# About it.\n", "\n# About it,\n# at length.\n\n"])
+def test_a_comment_stays_above_its_heading(text, keys, comment):
+    assert edited_text(text % comment, {keys: "new"}).endswith(comment + text.partition("%s")[2])
+
+
 def test_a_comment_moves_with_its_item():
     text = '[roles]\nsearch = [  # in turn\n  # ours\n  "a", # free\n  "b",\n  "c" # dear\n]  # the end\n'
     moved = '[roles]\nsearch = [  # in turn\n  # ours\n  "c", # dear\n  "a", # free\n]  # the end\n'
