@@ -6,7 +6,7 @@ from pathlib import Path
 from gateway.errors import SettingsError
 from gateway.settings.model import NetworkSettings, PolicySettings, Settings
 from gateway.settings.values import Secret, control_endpoint, read_text
-from policy import InvalidRule, Policy, Rule, Surroundings, Url, parse_rule_list
+from policy import Decision, InvalidRule, Policy, Rule, Surroundings, Url, parse_rule_list
 from policy.net.own import OwnEndpoints
 from policy.net.upstream import parse_upstream_url
 
@@ -44,10 +44,23 @@ def build_policies(settings: Settings, own: OwnEndpoints) -> dict[str, Policy]:
     return {name: _build(name, each, surroundings) for name, each in settings.policies.items()}
 
 
+class _PolicyWithDenyFiles(Policy):
+    """The engine has one deny list, but a refusal must send the operator to where its rule is."""
+
+    in_settings: frozenset[str]
+
+    def _denied_by(self, rule: str) -> Decision:
+        decision = super()._denied_by(rule)
+        if rule in self.in_settings:
+            return decision
+        setting = f"policies.{self.name}.deny_files"
+        return decision._replace(setting=setting, remedy=f"remove the matching rule from {setting}")
+
+
 def _build(name: str, written: PolicySettings, surroundings: Surroundings) -> Policy:
     section = f"policies.{name}"
     try:
-        return Policy(
+        policy = _PolicyWithDenyFiles(
             name,
             allow=[*written.allow, *listed_rules(written.allow_files, f"{section}.allow_files")],
             deny=[*written.deny, *listed_rules(written.deny_files, f"{section}.deny_files")],
@@ -63,6 +76,8 @@ def _build(name: str, written: PolicySettings, surroundings: Surroundings) -> Po
         )
     except InvalidRule as error:
         raise SettingsError(f"{section}.{error}") from None
+    policy.in_settings = frozenset(rule.text for rule in written.deny)
+    return policy
 
 
 def listed_rules(paths: Iterable[Path], setting: str) -> Iterator[Rule]:

@@ -191,3 +191,13 @@ def test_the_settings_file_is_never_taken_from_the_working_directory(cli):
 )
 def test_what_cannot_work_stops_start_up(cli, sections, words):
     assert words in cli.configure(**sections).run("serve", status=2).stderr
+
+
+def test_a_refusal_names_the_setting_that_holds_its_rule(cli):
+    (cli.folder / "ads.txt").write_text(".ads.test\n")
+    cli.configure(policies={"default": {"deny": ["a.test"], "deny_files": ["ads.txt"]}})
+    found = cli.json("check", "https://a.test/", "https://b.ads.test/", status=1)
+    assert [(each["rule"], each["setting"], each["remedy"].split()[-1]) for each in found] == [
+        ("a.test", "policies.default.deny", "policies.default.deny"),
+        (".ads.test", "policies.default.deny_files", "policies.default.deny_files"),
+    ]
