@@ -2,10 +2,10 @@
 
 import asyncio
 import tomllib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiohttp import web
 
@@ -72,15 +72,29 @@ class Editor:
         # In a thread, since long lists take a second to read.
         return await asyncio.to_thread(self._draft, edits, version, secrets)
 
-    async def save(self, call: Call, draft: Draft) -> Reply:
+    async def save(
+        self,
+        call: Call,
+        draft: Draft,
+        first: Callable[[], Coroutine[Any, Any, object]] | None = None,
+    ) -> Reply:
+        """`first` stores what the new file refers to. It is not called if another edit wins."""
         file, asked, edits, _ = draft
+        loop = asyncio.get_running_loop()
+
+        def write() -> None:
+            file.replace(
+                edited_text(file.text, edits),
+                lambda: first and asyncio.run_coroutine_threadsafe(first(), loop).result(),
+            )
+
         if variables := ", ".join(dict.fromkeys(filter(None, map(overriding_variable, asked)))):
             why = f"The environment sets this, in {variables}. Set it as follows, and restart."
             return {"saved": False, "why": why, "change": as_variables(asked)}
         try:
             if obstacle := self._obstacle(file):
                 raise Uneditable(obstacle)
-            await asyncio.to_thread(lambda: file.replace(edited_text(file.text, edits)))
+            await asyncio.to_thread(write)
         except Uneditable as error:
             why = f"{error} Make this change in the settings, then reload."
             return {"saved": False, "why": why, "change": as_toml(edits)}

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+from functools import partial
 from typing import Annotated
 
 from pydantic import AfterValidator, StrictBool
@@ -83,7 +84,11 @@ async def set_key(call: Call) -> Reply:
     if profile.keyless:
         edits["providers", name, "keyless"] = False
     draft = await editor.draft(edits, new_secrets={(OPERATOR, secret): form.key})
-    return await _store(call, OPERATOR, secret, form.key) | await editor.save(call, draft)
+    store = partial(_store, call, OPERATOR, secret, form.key)
+    outcome = await editor.save(call, draft, first=store)
+    if not outcome["saved"]:  # the operator is shown an edit that refers to it
+        await store()
+    return {"stored": secret} | outcome
 
 
 def _secret_name(settings: Settings, provider: str) -> str:

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from gateway.errors import Failure, SettingsError
@@ -44,14 +45,18 @@ class SettingsFile:
         )
         return file_allows and os.access(folder, os.W_OK)
 
-    def replace(self, text: str) -> None:
-        """Raises `ChangedMeanwhile` or `Uneditable`, and then the file is as it was."""
+    def replace(self, text: str, first: Callable[[], object] = lambda: None) -> None:
+        """Raises `ChangedMeanwhile` or `Uneditable`, and then the file is as it was.
+
+        `first` is called once no other edit can come between.
+        """
         mark = codecs.BOM_UTF8 if self._content.startswith(codecs.BOM_UTF8) else b""
         try:
             make_private_folder(self._target.parent)
             with locked(self._target.parent):
                 if self._read() != self._content:
                     raise ChangedMeanwhile
+                first()
                 self._write(mark + text.encode())
         except OSError as error:
             raise Uneditable(f"{self.path} cannot be replaced: {error.strerror}.") from error

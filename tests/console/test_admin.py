@@ -10,6 +10,7 @@ import pytest
 from aiohttp import web
 
 from gateway.console.app import add_console
+from gateway.files import locked
 from tests.console.conftest import ADMIN, AUDITOR, admin, with_operators
 from tests.rig.gateway import Gateway
 from tests.rig.providers import FAKES
@@ -308,6 +309,19 @@ def test_a_providers_key_does_not_replace_anothers(gateway):
     assert len(stored) == len(providers)
 
 
+def test_a_providers_key_is_not_stored_if_the_file_changes_meanwhile(gateway):
+    with_operators(gateway).configure(providers={"brave": {"enabled": False}}).start()
+    request = gateway, "PUT", "providers/brave/key", {"key": PROVIDER_KEY}
+    waiting = rf"-> FLOCK .*:{gateway.folder.stat().st_ino} "
+    with ThreadPoolExecutor(1) as pool:
+        with locked(gateway.folder):  # as another worker does while it saves
+            answer = pool.submit(admin, *request, status=409)
+            eventually(lambda: re.search(waiting, Path("/proc/locks").read_text()))
+            gateway.config.write_text(f"{gateway.config.read_text()}# theirs\n")
+        assert answer.result()["tag"] == "CHANGED_MEANWHILE"
+    assert gateway.json("secrets", "list") == []
+
+
 def test_what_the_console_cannot_change_it_shows(running):
     before = running.config.read_text()
     outcome = admin(running, "PUT", "roles/search", {"order": ["stored"]})
@@ -321,6 +335,14 @@ def test_what_the_console_cannot_change_it_shows(running):
     assert "read-only" in outcome["why"]
     assert outcome["change"] == "[providers.brave]\nenabled = false\n"
     assert running.config.read_text() == before
+
+
+def test_a_key_is_stored_for_the_edit_that_the_operator_must_make(gateway):
+    with_operators(gateway).configure(providers={"brave": {"enabled": False}}).start()
+    gateway.config.chmod(0o444)
+    outcome = admin(gateway, "PUT", "providers/brave/key", {"key": PROVIDER_KEY})
+    assert outcome["change"] == '[providers.brave]\nkey = "secret:provider.brave"\n'
+    assert [each["name"] for each in gateway.json("secrets", "list")] == ["provider.brave"]
 
 
 def test_a_list_that_the_environment_sets_is_previewed_as_asked(gateway, hosts):
