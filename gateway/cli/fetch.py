@@ -1,11 +1,15 @@
 """`egressgate fetch`: pages as Markdown, read here or by a running server."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway.cli.common import AsJson, Client, Config, run, say_json, warn
 from gateway.cli.pages import HtmlTags, MaxCharacters, VerbosityChoice, VerbosityOption, say_page
+
+if TYPE_CHECKING:
+    from gateway.cli.calling import Json
 
 _URLS_EACH_CALL = 100
 
@@ -33,23 +37,45 @@ def fetch(
         "includeHtmlTags": html_tags,
     }
 
-    async def job() -> list[Json]:
-        batches = (
-            urls[start : start + _URLS_EACH_CALL] for start in range(0, len(urls), _URLS_EACH_CALL)
-        )
-        async with open_api(load_settings(config), client, "fetch") as post:
-            return [await post("/contents", {"urls": batch, "text": text}) for batch in batches]
+    def show(status: Json, page: Json | None) -> bool:
+        if as_json:
+            say_json({"url": status["id"], **(page or {}), **status})
+        elif page:
+            say_page(page["url"], page, among_others=len(urls) > 1)
+        else:
+            error = status.get("error") or {"tag": "UPSTREAM_ERROR"}
+            parts = status["id"], error.get("tag"), error.get("message")  # Exa gives no message
+            warn(": ".join(str(part) for part in parts if part is not None))
+        return page is not None
 
-    failed = False
-    for reply in run(job()):
-        results = iter(reply["results"])
-        for status in reply["statuses"]:
-            page = next(results) if status["status"] == "success" else None
-            failed |= page is None
-            if as_json:
-                say_json({"url": status["id"], **(page or {}), **status})
-            elif page is None:
-                warn(f"{status['id']}: {status['error']['tag']}: {status['error']['message']}")
-            else:
-                say_page(page["url"], page, among_others=len(urls) > 1)
-    raise typer.Exit(int(failed))
+    async def job() -> bool:
+        all_well = True
+        async with open_api(load_settings(config), client, "fetch") as post:
+            for start in range(0, len(urls), _URLS_EACH_CALL):
+                batch = urls[start : start + _URLS_EACH_CALL]
+                for outcome in _paired(await post("/contents", {"urls": batch, "text": text})):
+                    all_well &= show(*outcome)
+        return all_well
+
+    raise typer.Exit(0 if run(job()) else 1)
+
+
+def _paired(reply: "Json") -> Iterator[tuple["Json", "Json | None"]]:
+    """Each status with its page. A reply that was forwarded from Exa has them in any order."""
+    pages: dict[str, list[Json]] = {}
+    for page in reply["results"]:
+        pages.setdefault(_normalised(str(page.get("id"))), []).append(page)
+    for status in reply["statuses"]:
+        found = pages.get(_normalised(status["id"])) if status["status"] == "success" else None
+        # URLs that differ only in a fragment or a password come in order, or share one result.
+        yield status, (found.pop(0) if found[1:] else found[0]) if found else None
+
+
+def _normalised(text: str) -> str:
+    from gateway.pages.job import with_scheme
+    from policy import InvalidDestination, Url
+
+    try:
+        return str(Url.parse(with_scheme(text)))
+    except InvalidDestination:
+        return text

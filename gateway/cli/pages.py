@@ -23,8 +23,8 @@ HtmlTags = Annotated[bool, typer.Option("--html-tags", help="Light HTML in place
 
 
 def say_page(name: str, page: Mapping[str, Any], *, among_others: bool) -> None:
-    text = page["text"]
-    if page["title"] and page.get("publishedDate") and not text.startswith(("#", "<")):
+    text = page.get("text") or ""
+    if page.get("title") and page.get("publishedDate") and not text.startswith(("#", "<")):
         text = f"# {page['title']}\n\n{text}"  # an article's headline is not in its text
     say(f"<!-- {name} -->\n\n{text}\n" if among_others else text)
     if page.get("truncated"):

@@ -1,7 +1,10 @@
-"""What the commands say when the things that they read are damaged, or fail half way."""
+"""What the commands print when their input is damaged, out of order, or cut short."""
 
 import contextlib
 import sqlite3
+
+from tests.rig.providers import FAKES
+from tests.rig.services import PROVIDER_KEY
 
 
 def test_an_index_row_that_is_not_json_is_explained(gateway):
@@ -11,3 +14,25 @@ def test_an_index_row_that_is_not_json_is_explained(gateway):
         index.execute("UPDATE audit_records SET record = 'damaged'")
     for command in (("list", "--table"), ("show", request_id)):
         assert "audit reindex" in gateway.run("audit", *command, status=1).stderr
+
+
+def test_pages_that_were_paid_for_are_printed_though_a_later_call_fails(gateway, hosts):
+    site = hosts.site()
+    urls = [f"http://{site.authority}/"] * 100 + [f"http://{site.authority}/{'x' * 3000}"]
+    done = gateway.allow(site).run("fetch", "--json", *urls, status=2)
+    assert len(done.stdout.splitlines()) == 100
+
+
+def test_fetch_gives_each_url_its_own_page_whatever_order_exa_answers_in(sealed):
+    exa = FAKES["exa"](sealed.site())
+    one, two, gone = (f"https://site.test/{name}" for name in ("one", "two", "gone"))
+    exa.pages |= {one: "The first.", two: "The second."}
+    gateway = sealed.gateway.configure(policies={"default": {"allow": ["*"]}})
+    gateway.env |= {
+        "SEARCH_PROVIDER": "exa",
+        "SEARCH_EXA_BASE_URL": exa.url,
+        "SEARCH_EXA_API_KEY": PROVIDER_KEY,
+    }
+    pages = gateway.json("fetch", one, two)
+    assert {page["id"]: page["text"] for page in pages} == exa.pages
+    assert gateway.run("fetch", gone, status=1).stderr == f"egressgate: {gone}: CRAWL_NOT_FOUND\n"
