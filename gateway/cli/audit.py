@@ -59,7 +59,7 @@ def tail(
     ] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Print records as they are written, by any replica, until interrupted."""
+    """Print records as any replica writes them. It runs until interrupted."""
     import asyncio
 
     from gateway.audit.query import follow, latest
@@ -97,7 +97,7 @@ def show(
     request_id: Annotated[str, typer.Argument(metavar="REQUEST_ID")],
     as_json: AsJson = False,
 ) -> None:
-    """Show all that one request caused, as a tree, and what would allow each refusal."""
+    """Show all that one request caused. The tree says what would allow each refusal."""
     from gateway.audit.tree import request_tree
     from gateway.cli.audit_views import say_tree
     from gateway.console.shapes import node_as_json
@@ -121,7 +121,7 @@ def stats(
     top: Annotated[int, typer.Option(min=1, metavar="N", help="The length of each list.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Sum up verdicts, bytes and spend: over time, and by client, host and reason."""
+    """Sum up verdicts, bytes and spend. They are by time, client, host and reason."""
     from gateway.audit.stats import overview
     from gateway.cli.audit_views import say_overview
     from gateway.console.shapes import overview_as_json
@@ -140,7 +140,7 @@ def export(
     form: Annotated[Format, typer.Option("--format")] = Format.jsonl,
     as_json: AsJson = False,
 ) -> None:
-    """Print every matching record, oldest first, as JSON Lines or as CSV with no formulas."""
+    """Print every matching record, as JSON Lines or CSV. The oldest is first."""
     if as_json and form is Format.csv:
         raise SettingsError("--json: it cannot go with --format csv")
     write = _say_csv if form is Format.csv else _say_lines

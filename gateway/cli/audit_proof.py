@@ -29,9 +29,9 @@ def verify(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Check that no record was edited, removed or reordered, in the journal or its index.
+    """Check that no record was edited, removed or reordered.
 
-    Exits 1 if one was.
+    It covers the journal and its index. Exits 1 if one was.
     """
     from gateway.audit.checkpoint import read_checkpoints
     from gateway.audit.key import load_sealer
@@ -95,9 +95,10 @@ def reindex(
 
 
 def checkpoint(as_json: AsJson = False, config: Config = None) -> None:
-    """Print a signed note of where the log stands, as one line of JSON.
+    """Print a signed note of where the log stands.
 
-    Keep it on another machine. `audit verify --checkpoint` then notices a tail that was cut off.
+    Keep this line of JSON on another machine. `audit verify --checkpoint` then notices a tail that
+    was cut off.
     """
     from gateway.audit.checkpoint import heads_on_disk, make_checkpoint
     from gateway.audit.key import load_sealer

@@ -13,7 +13,7 @@ def backup(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Take a consistent copy of the data folder, even while it is in use.
+    """Take a consistent copy of the data folder. It may be in use.
 
     To restore it, stop the gateway and put the copy in the data folder's place.
     """

@@ -79,7 +79,7 @@ def purge(
 
 @app.command()
 def prune(as_json: AsJson = False, config: Config = None) -> None:
-    """Apply the size and age limits now, as a running gateway does by itself."""
+    """Apply the size and age limits now. A running gateway does so by itself."""
     _remove(config, "cache_pruned", None, as_json)
 
 

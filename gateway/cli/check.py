@@ -18,7 +18,7 @@ def check(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Explain whether URLs would be allowed, without connecting to anything.
+    """Explain whether URLs would be allowed. It connects to nothing.
 
     Names are not looked up, so the addresses behind an allowed name are judged only when it is
     used. Exits 1 if any URL is refused.

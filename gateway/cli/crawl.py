@@ -42,10 +42,11 @@ def crawl(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Add the pages in and below URL's folder to the built-in search index.
+    """Add a site to the built-in search index.
 
-    They are for the client's organisation. Crawl again to bring them up to date. Needs no running
-    server, and is judged and recorded all the same. Exits 1 if nothing was indexed.
+    It takes the pages in and below URL's folder, for the client's organisation. Crawl again to
+    bring them up to date. Needs no running server, and is judged and recorded all the same. Exits 1
+    if nothing was indexed.
     """
     from gateway.settings import load_settings
     from gateway.stored.frontier import Bounds

@@ -16,9 +16,10 @@ def doctor(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Check the settings, database, DNS, Chrome, providers and models, and give each fix.
+    """Check the set-up, and give the fix for each failure.
 
-    It makes one real call to each provider and model, which they may bill. Exits 1 on a failure.
+    It covers the settings, database, DNS and Chrome, and makes one real call to each provider and
+    model, which they may bill. Exits 1 on a failure.
     """
     from gateway.doctor.examine import examine
     from policy import Destination

@@ -5,7 +5,7 @@ from gateway.errors import Failure
 
 
 def init(as_json: AsJson = False, config: Config = None) -> None:
-    """Write a short, commented settings file that means the same as the defaults."""
+    """Write a settings file to start from. It means the same as the defaults."""
     from importlib import resources
 
     from gateway.files import make_private_folder, write_private

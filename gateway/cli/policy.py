@@ -21,7 +21,7 @@ _HEADINGS = ("CLIENT", "DESTINATION", "WAS", "BECOMES", "WHY", "REQUESTS", "LAST
 @app.command()
 @reads_the_log("client", "org", "since", "until")
 def learn(log: Log, as_json: AsJson = False) -> None:
-    """Draft the narrowest policy that allows what was let through, as TOML.
+    """Draft the narrowest policy that allows what was let through.
 
     Run the client under mode = "report" first. Read the draft before you use it: it allows
     whatever the client reached, wisely or not.
@@ -46,7 +46,7 @@ def replay(
     new: Annotated[Path, typer.Argument(metavar="NEW.toml", help="The settings to try.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show which recorded requests would change verdict under other settings."""
+    """Show which recorded verdicts other settings would change."""
     from gateway.accounts.keys import KeyStore
     from gateway.policy_tools.replay import replay
     from gateway.settings.load import load_proposal

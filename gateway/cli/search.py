@@ -32,7 +32,10 @@ def search(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Search. Like `fetch`, it needs no server, and calls EGRESSGATE_URL if that is set."""
+    """Search the web, or the crawled sites.
+
+    Like `fetch`, it needs no server, and calls EGRESSGATE_URL if that is set.
+    """
     body = {
         "query": " ".join(query),
         "type": kind,

@@ -51,7 +51,7 @@ def show(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Show a balance, and how much of it is reserved for requests under way."""
+    """Show a balance, and what is reserved for requests under way."""
     from gateway.accounts.wallets import Wallets
     from gateway.settings import load_settings
     from gateway.settings.values import check_name

@@ -1,4 +1,4 @@
-"""The checks in order. Each later one needs the earlier ones to have passed."""
+"""The checks in order. Bad settings, or no database or journal, end them."""
 
 import contextlib
 import errno

@@ -57,16 +57,10 @@ def _findings(core: Core, standing: Standing) -> Iterator[Finding]:
         yield Finding(check, "note", detail)
     if standing.kind == "searxng" and standing.status == "ready":
         for engine in core.settings.providers[name].engines:
+            check, fix = f"engine {engine}", _ENGINE_FIX.format(name)
             if engine in standing.failed_engines:
-                yield Finding(
-                    f"engine {engine}", "fail", f"it failed in {name}", _ENGINE_FIX.format(name)
-                )
+                yield Finding(check, "fail", f"it failed in {name}", fix)
             elif engine in standing.silent_engines:
-                yield Finding(
-                    f"engine {engine}",
-                    "fail",
-                    f"it gave {name} no result",
-                    _ENGINE_FIX.format(name),
-                )
+                yield Finding(check, "fail", f"it gave {name} no result", fix)
             else:
-                yield Finding(f"engine {engine}", "ok", f"it answers in {name}")
+                yield Finding(check, "ok", f"it answers in {name}")
