@@ -7,6 +7,7 @@ from gateway.audit.rows import Record
 from policy import Address, Destination, InvalidDestination, Policy, Reason
 
 _LISTS = {
+    Reason.DENY_RULE: "deny",
     Reason.HOST_NOT_ALLOWED: "allow",
     Reason.PORT_NOT_ALLOWED: "allow",
     Reason.PRIVATE_ADDRESS: "allow_private",
@@ -32,7 +33,7 @@ class Explanation(NamedTuple):
 def explain(record: Record, policies: Mapping[str, Policy] | None = None) -> Explanation | None:
     """None unless it was refused, or would have been.
 
-    The present `policies` show which list holds a host that lacks only a port.
+    The present `policies` show which list holds a rule, or a host that lacks only a port.
     """
     if record.get("verdict") not in ("deny", "would_deny"):
         return None
@@ -48,16 +49,15 @@ def explain(record: Record, policies: Mapping[str, Policy] | None = None) -> Exp
         return Explanation(sentence, None, setting, f"add the scope to {setting}, or to its key")
     if not (is_clients_own(record) and (destination := destination_of(record))):
         return Explanation(sentence)
-    if reason is Reason.DENY_RULE:
-        setting = f"policies.{name}.deny"
-        rule = f'"{record["rule"]}"' if record.get("rule") else "the matching rule"
-        return Explanation(sentence, None, setting, f"remove {rule} from {setting}")
     if reason not in _LISTS:
         return Explanation(sentence)
     setting = f"policies.{name}.{_LISTS[reason]}"
     if policy := (policies or {}).get(name):
         now = policy.decide(destination, addresses_of(record) or None)
         setting = now.setting if now.reason is reason and now.setting else setting
+    if reason is Reason.DENY_RULE:
+        rule = f'"{record["rule"]}"' if record.get("rule") else "the matching rule"
+        return Explanation(sentence, None, setting, f"remove {rule} from {setting}")
     return Explanation(sentence, str(destination), setting, f'add "{destination}" to {setting}')
 
 

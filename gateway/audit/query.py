@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.audit.rows import Record
 from gateway.audit.totals import MONTH
+from gateway.errors import Failure
 from gateway.store.database import Database
 from gateway.store.schema import (
     HAS_A_USER,
@@ -69,7 +70,7 @@ async def find_page(
         query = query.where(*await conditions_of(connection, filters))
         rows = (await connection.execute(_newest(query, limit + 1))).all()
     older = f"{rows[limit - 1].time}_{rows[limit - 1].id}" if len(rows) > limit else None
-    return Page([orjson.loads(row.record) for row in rows[:limit]], older)
+    return Page([_record(row.record) for row in rows[:limit]], older)
 
 
 async def latest(database: Database, filters: Filters, limit: int) -> News:
@@ -77,7 +78,7 @@ async def latest(database: Database, filters: Filters, limit: int) -> News:
     async with snapshot(database) as connection:
         query = sa.select(audit_records.c.record).where(*await conditions_of(connection, filters))
         lines = (await connection.scalars(_newest(query, limit))).all()
-        return News([*map(orjson.loads, reversed(lines))], await _last_id(connection))
+        return News([*map(_record, reversed(lines))], await _last_id(connection))
 
 
 async def follow(
@@ -98,7 +99,7 @@ async def follow(
         new = audit_records.select().where(columns.id > after).limit(_MAX_ID).subquery()
         query = sa.select(new.c.record, new.c.id).where(*_conditions(new.c, filters))
         rows = (await connection.execute(query.order_by(new.c.id).limit(limit))).all()
-    records = [orjson.loads(row.record) for row in rows]
+    records = [_record(row.record) for row in rows]
     return News(records, rows[-1].id if len(rows) == limit else last)
 
 
@@ -116,6 +117,7 @@ async def find_records(
         rows = await connection.stream(query.order_by(*order))
         async for batch in rows.partitions(1000):
             for row in batch:
+                _record(row[0])
                 yield row[0]
 
 
@@ -192,6 +194,16 @@ def _conditions(columns: sa.ColumnCollection[str, Any], filters: Filters) -> lis
     if filters.until:
         conditions.append(columns["time"] < filters.until)
     return conditions
+
+
+def _record(line: str) -> Record:
+    try:
+        return {**orjson.loads(line)}
+    except (ValueError, TypeError):
+        raise Failure(
+            "a record in the index is damaged; `egressgate audit verify` checks the log, "
+            "and `audit reindex` rebuilds the index"
+        ) from None
 
 
 async def _last_id(connection: AsyncConnection) -> int:

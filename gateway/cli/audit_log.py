@@ -1,16 +1,14 @@
 """The audit log as a command reads it: where it is, and which records were asked for."""
 
-import contextlib
 import functools
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from gateway.cli.common import Config, run, warn
 from gateway.cli.filters import FILTERS, JournalCopy, parse_filters
-from gateway.errors import Failure, SettingsError
+from gateway.errors import SettingsError
 
 if TYPE_CHECKING:
     from gateway.audit.query import Filters
@@ -38,13 +36,7 @@ class Log:
 
         async def opened() -> T:
             async with open_source(server, self._copy) as source:
-                # Dropped here, since its traceback would keep a query open past the database's end.
-                with contextlib.suppress(json.JSONDecodeError):
-                    return await job(source)
-            raise Failure(
-                "a record in the index is not JSON; `egressgate audit verify` checks the log, "
-                "and `audit reindex` rebuilds the index"
-            )
+                return await job(source)
 
         return run(opened())
 

@@ -3,16 +3,19 @@
 import contextlib
 import sqlite3
 
+import pytest
+
 from tests.rig.providers import FAKES
 from tests.rig.services import PROVIDER_KEY
 
 
-def test_an_index_row_that_is_not_json_is_explained(gateway):
+@pytest.mark.parametrize("damage", ["damaged", "[]"])
+def test_a_damaged_index_row_is_explained(gateway, damage):
     gateway.allow().run("fetch", "http://a.test/", status=1)
     request_id = gateway.json("audit", "list")[0]["request_id"]
     with contextlib.closing(sqlite3.connect(gateway.data / "egressgate.db")) as index, index:
-        index.execute("UPDATE audit_records SET record = 'damaged'")
-    for command in (("list", "--table"), ("show", request_id)):
+        index.execute("UPDATE audit_records SET record = ?", [damage])
+    for command in (("list", "--json"), ("show", request_id)):
         assert "audit reindex" in gateway.run("audit", *command, status=1).stderr
 
 

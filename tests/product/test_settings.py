@@ -201,3 +201,6 @@ def test_a_refusal_names_the_setting_that_holds_its_rule(cli):
         ("a.test", "policies.default.deny", "policies.default.deny"),
         (".ads.test", "policies.default.deny_files", "policies.default.deny_files"),
     ]
+    cli.run("fetch", "https://b.ads.test/", status=1)
+    request_id = cli.journal(event="decision")[0]["request_id"]
+    assert "policies.default.deny_files" in cli.run("audit", "show", request_id, "--json").stdout
