@@ -131,7 +131,7 @@ def _in_order(rows: dict[Any, Any]) -> list[Any]:
 def _pack(change: Change) -> tuple[Row | None, Row | None]:
     copy, page, document = change.copy, None, None
     if change.body is not None:
-        body = zstd.compress(change.body)
+        body = zstd.compress(change.body, level=1)
         page = _row(copy) | {"body": body, "size": len(body) + len(copy.url) + _ROW_BYTES}
     if change.edition:
         variant, edition = change.edition

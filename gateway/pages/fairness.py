@@ -18,6 +18,10 @@ class FairSlots:
     def unused(self) -> bool:
         return not (self._held or self._queues)
 
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self._queues.values()))
+
     @contextlib.asynccontextmanager
     async def slot(self, client: str) -> AsyncIterator[None]:
         await self.acquire(client)

@@ -6,6 +6,7 @@ place that it came from.
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 
 from gateway.cache.copies import Copy
@@ -31,6 +32,9 @@ VIA = "cache"
 _MAX_FLIGHTS_JOINED = 2
 _WHOLE_PAGE = (200, 203)
 _CLOCK_SECONDS = 0.01
+_STORING_BEAT_SECONDS = 0.05
+_LONG_BACKLOG = 5
+"""Enough to keep a parser busy for a beat."""
 
 
 class Reader:
@@ -196,6 +200,9 @@ class Reader:
         elif body is None:
             await self._cache.confirm(copy)
         elif copy.status in _WHOLE_PAGE and not job.url.userinfo:
+            if self._workers.backlog >= _LONG_BACKLOG:
+                # Pages that wake together are stored in one transaction.
+                await asyncio.sleep(-time.monotonic() % _STORING_BEAT_SECONDS)
             await self._cache.store(copy, body, job.options, document, shareable=terms.shareable)
         if body is None and old:
             await self._guard.vouch(job.caller._replace(via=VIA), old.sources or old.hops[-1:])

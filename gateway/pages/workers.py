@@ -64,6 +64,11 @@ class Workers:
         self.unconfined = ""
         """What this system cannot take from the parsers."""
 
+    @property
+    def backlog(self) -> int:
+        """How many pages wait for each parser."""
+        return self._slots.waiting // self.count
+
     @contextlib.contextmanager
     def expecting_a_page(self) -> Iterator[None]:
         """If the page would find no parser, one starts while it downloads."""
