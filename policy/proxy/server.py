@@ -55,6 +55,8 @@ class Proxy:
         listener.setblocking(False)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted ones inherit it
         stop_pacing_on_loopback(listener)
+        if hasattr(socket, "TCP_DEFER_ACCEPT"):  # the client speaks first, so wake once for both
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
         self._listeners.append(listener)
         self._watch(listener, tls)
 
