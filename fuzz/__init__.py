@@ -1,3 +1,12 @@
 """Properties of the parsers. A target is a module with `check(data)`, `SEEDS` and `WORDS`."""
 
-TARGETS = ("destinations", "forwarding", "openings", "journal", "providers", "extraction")
+TARGETS = (
+    "destinations",
+    "forwarding",
+    "replies",
+    "openings",
+    "journal",
+    "providers",
+    "extraction",
+    "office",
+)

@@ -169,9 +169,10 @@ def shared_parts():
     return Dialler(new_reactor(), connect=lambda *to: current[0].connect(*to)), current
 
 
-async def converse(pieces):
-    """The whole requests that reach an origin."""
-    faults, world, resolver = [], World(), FakeResolver()
+@contextlib.contextmanager
+def proxy_in(world):
+    """A client's end of a connection to the proxy, which must leave no fault and nothing open."""
+    faults, resolver = [], FakeResolver()
     asyncio.get_running_loop().set_exception_handler(lambda _, context: faults.append(context))
     dialler, current = shared_parts()
     current[:], resolver.zone = [world], Everywhere()
@@ -180,13 +181,7 @@ async def converse(pieces):
     client, served = socket_pair()
     Connection(shared, served, "127.0.0.1")
     try:
-        for piece in pieces:
-            with contextlib.suppress(ConnectionError):
-                client.sendall(piece)
-            quiet = 0
-            while quiet < _QUIET_TURNS:
-                await asyncio.sleep(0)
-                quiet = 0 if world.serve() or received(client) else quiet + 1
+        yield client
     finally:
         for open_one in [*shared.busy, *shared.waiting]:
             open_one.close()
@@ -196,4 +191,20 @@ async def converse(pieces):
             sock.close()
     assert faults == []
     assert guard.overall.open == 0
+
+
+async def settle(moves):
+    quiet = 0
+    while quiet < _QUIET_TURNS:
+        await asyncio.sleep(0)
+        quiet = 0 if moves() else quiet + 1
+
+
+async def converse(pieces):
+    """The whole requests that reach an origin."""
+    with proxy_in(world := World()) as client:
+        for piece in pieces:
+            with contextlib.suppress(ConnectionError):
+                client.sendall(piece)
+            await settle(lambda: world.serve() or received(client))
     return world.forwarded
