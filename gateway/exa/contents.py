@@ -1,10 +1,13 @@
 """`/contents`."""
 
+from collections import Counter
+
 from gateway.exa.replies import Send, closing_fields, context_of, error_fields, page_fields
 from gateway.exa.requests import ContentsRequest, Json
 from gateway.exa.wishes import contents_of
 from gateway.pages.errors import PageError
 from gateway.pages.job import Page
+from gateway.search.allowance import Allowance
 from gateway.search.billing import billed
 from gateway.search.contents import make_readings
 from gateway.search.inquiry import Inquiry
@@ -13,8 +16,9 @@ from gateway.search.pages import Outcome, read_pages
 
 async def contents(inquiry: Inquiry, asked: ContentsRequest, send: Send | None) -> Json:
     urls = asked.urls or asked.ids or []
-    distinct = list(dict.fromkeys(urls))
-    wish = contents_of(inquiry, asked, len(distinct))
+    repeats = Counter(urls)
+    distinct, inquiry.allowance = list(repeats), Allowance(max(repeats.values()))
+    wish = contents_of(inquiry, asked, len(urls))
     text, rest = wish.at_most(inquiry.desk.till.prices, len(distinct))
     async with billed(inquiry, {"contents": text}, rest):
         outcomes = dict(

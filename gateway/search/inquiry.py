@@ -8,6 +8,7 @@ from gateway.accounts.money import Cost
 from gateway.accounts.till import Till
 from gateway.pages.fairness import FairSlots
 from gateway.pages.reader import Reader
+from gateway.search.allowance import Allowance
 from gateway.search.catalog import Catalog
 from gateway.search.health import Health
 from gateway.settings import Settings
@@ -57,7 +58,7 @@ class Inquiry:
         """The providers that served on the organisation's own key."""
         self.own_keys_only: set[Role] = set()
         """The roles for which no money is reserved."""
-        self.cost = Cost()
+        self.cost, self.allowance = Cost(), Allowance()
         self.streaming = False
         """The reply has begun, so a caller that leaves has had some of it."""
         self.facts: dict[str, object] = {}

@@ -25,6 +25,7 @@ Outcome = Page | PageError
 
 _GRACE_SECONDS = 0.05
 _ALL_BARRED = "Every contents provider has asked us to wait."
+_TOO_MUCH = "The pages are too large together, so some were cut. Ask for fewer, or for less text."
 
 
 class PageWish(NamedTuple):
@@ -76,13 +77,12 @@ async def _read_native(inquiry: Inquiry, url: str, wish: PageWish, ends: float |
     caller, reader = inquiry.caller._replace(via="fetch"), inquiry.desk.reader
     try:
         if ends is None:
-            return await reader.read(url, caller, wish.options, wish.freshness)
+            return _kept(inquiry, await reader.read(url, caller, wish.options, wish.freshness))
         # The fetch ends first, by itself, which leaves a moment for a stale copy to stand in.
         left = min(max(ends - deadline(0), 0.001), wish.freshness.timeout_seconds or math.inf)
+        hurried = wish.freshness._replace(timeout_seconds=left)
         async with asyncio.timeout_at(ends + _GRACE_SECONDS):
-            return await reader.read(
-                url, caller, wish.options, wish.freshness._replace(timeout_seconds=left)
-            )
+            return _kept(inquiry, await reader.read(url, caller, wish.options, hurried))
     except PageError as error:
         return error
     except TimeoutError:
@@ -146,4 +146,12 @@ async def _as_page(inquiry: Inquiry, seat: Seat, read: Extracted, options: Optio
         message = f"{seat.name} gives the main text as Markdown, with no other options or extras."
         inquiry.warn("APPROXIMATED_FIELD", "", message)
     document = shortened(document, options.max_characters)
-    return Page(read.asked_for, final_url, document, time.time(), traces=(), provider=seat.name)
+    page = Page(read.asked_for, final_url, document, time.time(), traces=(), provider=seat.name)
+    return _kept(inquiry, page)
+
+
+def _kept(inquiry: Inquiry, page: Page) -> Page:
+    if (document := inquiry.allowance.keep(page.document)) == page.document:
+        return page
+    inquiry.warn("PARTIAL_RESULTS", "", _TOO_MUCH)
+    return page._replace(document=document)
