@@ -24,7 +24,6 @@ from gateway.providers.events import EventReader
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 from gateway.search.billing import billed
-from gateway.search.errors import BadRequest
 from gateway.search.handover import clear_for_handover
 from gateway.search.inquiry import Inquiry
 from gateway.search.routing import Seat, deadline, route
@@ -66,7 +65,7 @@ class Forwarding:
                 {key: each for key, each in body.items() if key != "provider"}
             )
             reply: Json = {"results": [], "statuses": []}
-            sent = _serialised(cleared)
+            sent = orjson.dumps(cleared)
             if (
                 not isinstance(self._asked, ContentsRequest)
                 or self._sent.keys() - self._withheld.keys()
@@ -179,13 +178,6 @@ class Forwarding:
             (self._withheld.get(url) or (read | by_id).get(self._sent[url], unheard)) | {"id": url}
             for url in asked.urls or asked.ids or ()
         ]
-
-
-def _serialised(body: Json) -> bytes:
-    try:
-        return orjson.dumps(body)
-    except orjson.JSONEncodeError:
-        raise BadRequest("The body is nested too deeply.", "INVALID_REQUEST_BODY") from None
 
 
 def _is_closing(event: Any) -> bool:

@@ -20,6 +20,7 @@ from pydantic.alias_generators import to_camel
 from gateway.extract.document import Section, Verbosity
 from gateway.search.errors import BadRequest
 from gateway.search.filters import Site
+from gateway.search.nesting import MAX_LEVELS, is_too_deep
 
 MAX_URLS = MAX_RESULTS = MAX_SUBPAGES = 100
 
@@ -257,6 +258,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def validated(model: type[Model], body: object) -> Model:
     """Raises `BadRequest`."""
+    if is_too_deep(body):
+        raise BadRequest(f"The body has over {MAX_LEVELS} levels.", "INVALID_REQUEST_BODY")
     try:
         return model.model_validate(body)
     except ValidationError as error:

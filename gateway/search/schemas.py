@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import orjson
 
 from gateway.search.errors import BadRequest
+from gateway.search.nesting import is_too_deep
 
 _MAX_NODES = 5000
 _MAX_DEPTH = 40
@@ -47,6 +48,8 @@ class Schema:
         """The value in a model's reply. Raises `ValueError` if it is not one that matches."""
         text = text.strip()
         value = orjson.loads(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
+        if is_too_deep(value):
+            raise ValueError("it is nested too deeply")
         self._validator.validate(value)
         return value
 
