@@ -22,6 +22,7 @@ from gateway.pages.job import Page
 from gateway.search.errors import FeatureDisabled
 from gateway.search.inquiry import Inquiry
 from gateway.search.pages import PageWish, read_pages
+from gateway.search.schemas import Schema
 from gateway.search.sources import source_of
 
 _FORMATS = ("markdown", "links", "images", "summary", "json")
@@ -138,14 +139,17 @@ def _content_options(inquiry: Inquiry, asked: _ScrapeOptions, offered: tuple[str
     if unused:
         inquiry.warn("IGNORED_FIELD", "", f"This gateway does not use {', '.join(unused[:10])}.")
     written = wanted.get("json") or wanted.get("summary")
-    schema = written and written.type == "json" and (written.json_schema or {"type": "object"})
+    schema = None
+    if "json" in wanted:
+        # Exa's {"type": "text"} would ask for prose, so the schema must be a true one.
+        schema = Schema(wanted["json"].json_schema or {"type": "object"}, "schema").expanded
     return {
         "text": {"verbosity": asked.verbosity},
         "extras": {
             "links": _MAX_LINKS * ("links" in wanted),
             "imageLinks": _MAX_LINKS * ("images" in wanted),
         },
-        "summary": written and {"query": written.prompt, "schema": schema or None},
+        "summary": written and {"query": written.prompt, "schema": schema},
         "livecrawlTimeout": asked.timeout and min(asked.timeout, _MAX_MILLISECONDS),
         "maxAgeHours": asked.max_age and min(asked.max_age // 3_600_000, _MAX_HOURS),
     }

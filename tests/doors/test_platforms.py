@@ -158,6 +158,16 @@ def test_firecrawls_options_never_weaken_the_policy(world, crawler):
     assert world.gateway.post("/v2/scrape", status=400)["success"] is False
 
 
+def test_firecrawls_json_format_never_gives_prose(world):
+    [url] = world.publish(article("Tides", TIDES))
+    world.llm.reply = lambda prompt: '{"often": "twice"}' if prompt.schema else "Twice."
+    body = world.gateway.post("/v1/scrape", url=url, formats=["json"], jsonOptions={"type": "x"})
+    assert body["data"]["json"] == {"often": "twice"}
+    prose = [{"type": "json", "schema": {"type": "text"}}]
+    error = world.gateway.post("/v2/scrape", status=400, url=url, formats=prose)
+    assert error["code"] == "INVALID_JSON_SCHEMA"
+
+
 def test_firecrawls_sdk_searches(world, crawler):
     one, _ = world.publish(article("Tides", TIDES), article("Harbour", FILLER))
     world.list(f"http://{world.canary.authority}/")
