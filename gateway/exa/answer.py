@@ -5,7 +5,7 @@ import time
 import orjson
 
 from gateway.exa.replies import DONE, Send, closing_fields, delta, hit_fields
-from gateway.exa.requests import AnswerRequest, ChatRequest, Json, validated
+from gateway.exa.requests import MAX_PROMPT_CHARACTERS, AnswerRequest, ChatRequest, Json, validated
 from gateway.exa.wishes import country_of, schema_of
 from gateway.providers.shapes import Depth, Question
 from gateway.search import answers
@@ -90,16 +90,21 @@ async def chat(inquiry: Inquiry, asked: ChatRequest, send: Send | None) -> Json:
 
 def _as_answer_request(asked: ChatRequest) -> AnswerRequest:
     """As at Exa, the last message is the whole question."""
-    if not asked.messages[-1].words.strip():
+    if not (question := asked.messages[-1].words).strip():
         raise BadRequest("messages: the last one must have some text.", "INVALID_REQUEST_BODY")
     systems = [each.words for each in asked.messages[:-1] if each.role in ("system", "developer")]
+    system = "\n\n".join(filter(None, (asked.system_prompt, *systems)))
+    for name, text in (("the last one", question), ("the system prompt", system)):
+        if len(text) > MAX_PROMPT_CHARACTERS:
+            problem = f"messages: {name} is over {MAX_PROMPT_CHARACTERS:,} characters."
+            raise BadRequest(problem, "INVALID_REQUEST_BODY")
     shape = (asked.response_format or {}).get("json_schema")
     any_object = (
         {"type": "object"} if (asked.response_format or {}).get("type") == "json_object" else None
     )
     body = {
-        "query": asked.messages[-1].words,
-        "systemPrompt": "\n\n".join(filter(None, (asked.system_prompt, *systems))) or None,
+        "query": question,
+        "systemPrompt": system or None,
         "outputSchema": asked.output_schema
         or (shape.get("schema") if isinstance(shape, dict) else any_object),
         "model": asked.model,

@@ -18,11 +18,13 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from gateway.extract.document import Section, Verbosity
+from gateway.providers.shapes import MAX_QUERY_CHARACTERS
 from gateway.search.errors import BadRequest
 from gateway.search.filters import Site
 from gateway.search.nesting import MAX_LEVELS, is_too_deep
 
 MAX_URLS = MAX_RESULTS = MAX_SUBPAGES = 100
+MAX_PROMPT_CHARACTERS = 200_000  # an answer has one price, however much the model must read
 
 _MAX_PROBLEMS_SHOWN = 5
 _TAGS = {"numResults": "INVALID_NUM_RESULTS", "subpages": "SUBPAGES_LIMIT_EXCEEDED"}
@@ -65,12 +67,10 @@ def _location(value: object) -> object:
 
 
 Json = dict[str, Any]
-Text = Annotated[str, Field(max_length=20_000)]
+Text = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
 Words = Annotated[Text, AfterValidator(_not_blank)]
-Link = Annotated[str, Field(max_length=2048)]
-Urls = Annotated[
-    list[Link], Field(min_length=1, max_length=MAX_URLS), BeforeValidator(_one_or_many)
-]
+Prompt = Annotated[str, Field(max_length=MAX_PROMPT_CHARACTERS)]
+Urls = Annotated[list[str], Field(min_length=1, max_length=MAX_URLS), BeforeValidator(_one_or_many)]
 Domains = Annotated[
     list[Annotated[Site, PlainValidator(_site, json_schema_input_type=str)]], Field(max_length=1200)
 ]
@@ -206,12 +206,12 @@ class SearchRequest(Listing):
     objective: Annotated[str, Field(max_length=4096)] | None = None
     additional_queries: Annotated[list[Words], Field(max_length=10)] | None = None
     output_schema: Json | None = None
-    system_prompt: Text | None = None
+    system_prompt: Prompt | None = None
     stream: bool | None = None
 
 
 class SimilarRequest(Listing):
-    url: Link
+    url: str
     exclude_source_domain: bool | None = None
 
 
@@ -221,25 +221,22 @@ class Asking(Request):
     model: AnswerModel | None = None
     stream: bool | None = None
     text: bool | None = None
-    system_prompt: Text | None = None
+    system_prompt: Prompt | None = None
     output_schema: Json | None = None
     user_location: UserLocation | None = None
 
 
 class AnswerRequest(Asking):
-    query: Words
-
-
-_Said = Annotated[str, Field(max_length=1_000_000)]
+    query: Annotated[Prompt, AfterValidator(_not_blank)]
 
 
 class Part(ExaModel):
-    text: _Said = ""
+    text: str = ""
 
 
 class Message(ExaModel):
     role: str
-    content: _Said | list[Part] | None = None
+    content: str | list[Part] | None = None
 
     @property
     def words(self) -> str:

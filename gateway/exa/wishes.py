@@ -95,7 +95,10 @@ def filters_of(asked: Listing) -> Filters:
 
 def schema_of(written: dict[str, Any] | None, field: str) -> Schema | None:
     """`{"type": "text"}` is Exa's way to ask for prose."""
-    return None if written is None or written.get("type") == "text" else Schema(written, field)
+    if written and written.get("type") == "text":
+        Schema(written | {"type": "string"}, field)  # its description goes to the model too
+        return None
+    return None if written is None else Schema(written, field)
 
 
 def contents_of(

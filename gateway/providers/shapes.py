@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 Depth = Literal["fast", "default", "pro", "research"]
 
+MAX_QUERY_CHARACTERS = 20_000
+
 
 class Query(NamedTuple):
     """A provider applies what it can. Domains and dates are checked again afterwards."""

@@ -7,7 +7,7 @@ from gateway.models.service import OnText
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 from gateway.providers.service import Answerer
-from gateway.providers.shapes import Depth, Query, Question
+from gateway.providers.shapes import MAX_QUERY_CHARACTERS, Depth, Query, Question
 from gateway.providers.tidy import tidy_hit
 from gateway.search import prompts
 from gateway.search.citations import Marks
@@ -74,7 +74,8 @@ async def answer(
     async def attempt(seat: Seat, link: Link | None) -> Written:
         if seat.profile and link and isinstance(service := seat.profile.service, Answerer):
             return await _ask_hosted(service, link, question, schema)
-        query = Query(question.text, _SOURCES[question.depth], country=question.country)
+        words = question.text[:MAX_QUERY_CHARACTERS]
+        query = Query(words, _SOURCES[question.depth], country=question.country)
         if deep:
             sources = await Research(inquiry, query, Filters(), wish).run()
         else:

@@ -1,10 +1,11 @@
 """The limits of `docs/limits.md` that the API itself enforces."""
 
 import json
+import re
 
 import pytest
 
-from tests.exa.conftest import TIDES, article, codes
+from tests.exa.conftest import TIDES, article, codes, urls
 from tests.rig.servers import reply
 
 
@@ -38,3 +39,55 @@ def test_a_model_may_nest_its_reply_as_deeply_as_a_body_and_no_more(world):
     world.llm.reply = lambda prompt: "[" * 400 + "]" * 400
     world.answer(outputSchema=schema, status=503)
     world.post("/contents", 503, urls=[url], summary={"schema": schema})
+
+
+def test_a_long_url_is_read_and_one_too_long_fails_alone(world):
+    [url] = world.publish(article("Tides", TIDES))
+    signed = f"{url}?token={'a' * 8000}"
+    body = world.post("/contents", urls=[signed, signed + "a" * 65_536])
+    assert urls(body) == [signed]
+    assert "65536 characters" in body["statuses"][1]["error"]["message"]
+
+
+def test_a_chat_may_bring_documents_and_only_their_start_is_searched_for(fresh):
+    [url], exa = fresh.publish(article("Tides", TIDES)), fresh.fake("exa")
+    exa.hits, long = [{"url": url}], "word " * 40_000
+    fresh.gateway.configure(roles={"search": ["exa"]}).start()
+    fresh.post(
+        "/chat/completions",
+        messages=[{"role": role, "content": long} for role in ("system", "user")],
+    )
+    [prompt] = fresh.llm.prompts
+    assert (prompt.system.endswith(long), prompt.user.endswith(long)) == (True, True)
+    assert exa.asked["query"] == long[:20_000]
+
+
+LONG = "a" * 200_001
+ASKING = {"role": "user", "content": "When?"}
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "words"),
+    [
+        (
+            "/chat/completions",
+            {"messages": [ASKING | {"content": LONG}]},
+            "messages: the last one is over 200,000",
+        ),
+        (
+            "/chat/completions",
+            {"messages": [{"role": "system", "content": LONG}, ASKING]},
+            "messages: the system prompt is over 200,000",
+        ),
+        ("/answer", {"query": LONG}, "query: .*200000"),
+        (
+            "/search",
+            {"outputSchema": {"type": "text", "description": LONG}},
+            "outputSchema .*100000 bytes",
+        ),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_past_a_limit_the_field_and_the_limit_are_named(world, path, fields, words):
+    error = world.post(path, 400, **{"query": "a"} | fields)
+    assert re.search(words, str(error["error"]))
