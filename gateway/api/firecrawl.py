@@ -41,11 +41,11 @@ class _Choice(ExaModel):
     json_schema: Json | None = Field(None, alias="schema")
 
 
-Choices = list[
-    Annotated[
-        _Choice, BeforeValidator(lambda each: {"type": each} if isinstance(each, str) else each)
-    ]
-]
+def _spelled_out(choice: object) -> object:
+    return {"type": choice} if isinstance(choice, str) else choice
+
+
+Choices = Annotated[list[Annotated[_Choice, BeforeValidator(_spelled_out)]], Field(fail_fast=True)]
 
 
 class _ScrapeOptions(ExaModel):

@@ -17,6 +17,7 @@ from policy.proxy.descriptors import connection_capacity
 
 _IDLE_SECONDS = 75
 _MAX_LINE_BYTES = 32_768  # a browser sends the console the cookies of every port on its host
+_MAX_HEADERS = 128
 _HANDSHAKE_SECONDS = 5
 _MAX_IDLE = 256
 
@@ -33,6 +34,8 @@ class _Handler(web.RequestHandler):
         problem = "The request is not valid HTTP/1.1."
         if isinstance(exc, LineTooLong):
             problem = f"The request line or a header is over {_MAX_LINE_BYTES:,} bytes."
+        elif "Too many headers" in str(exc):  # aiohttp has no class for it
+            problem = f"The request has over {_MAX_HEADERS} headers."
         error = ApiError(400, "INVALID_REQUEST", problem)
         response = error_response(error, new_request_id())
         response.force_close()
@@ -89,6 +92,7 @@ class Listener:
             access_log=None,  # type: ignore[arg-type]
             max_line_size=_MAX_LINE_BYTES,
             max_field_size=_MAX_LINE_BYTES,
+            max_headers=_MAX_HEADERS,
         )
         self.idle[handler] = self._loop.time()
         return handler

@@ -27,6 +27,7 @@ MAX_URLS = MAX_RESULTS = MAX_SUBPAGES = 100
 MAX_PROMPT_CHARACTERS = 200_000  # an answer has one price, however much the model must read
 
 _MAX_PROBLEMS_SHOWN = 5
+_MAX_SITE_CHARACTERS = 2048
 _TAGS = {"numResults": "INVALID_NUM_RESULTS", "subpages": "SUBPAGES_LIMIT_EXCEEDED"}
 _BARE_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -40,8 +41,10 @@ def _one_or_many(value: object) -> object:
 
 
 def _site(value: object) -> Site:
-    if not isinstance(value, str) or len(value) > 2048:
+    if not isinstance(value, str):
         raise ValueError("write a domain, such as example.com or example.com/docs")
+    if len(value) > _MAX_SITE_CHARACTERS:
+        raise ValueError(f"it may have {_MAX_SITE_CHARACTERS} characters")
     return Site.parse(value)
 
 
@@ -236,7 +239,7 @@ class Part(ExaModel):
 
 class Message(ExaModel):
     role: str
-    content: str | list[Part] | None = None
+    content: str | Annotated[list[Part], Field(fail_fast=True)] | None = None
 
     @property
     def words(self) -> str:
@@ -246,7 +249,7 @@ class Message(ExaModel):
 
 
 class ChatRequest(Asking):
-    messages: Annotated[list[Message], Field(min_length=1)]
+    messages: Annotated[list[Message], Field(min_length=1, fail_fast=True)]
     response_format: Json | None = Field(None, alias="response_format")
 
 

@@ -16,6 +16,9 @@ _MAX_NODES = 5000
 _MAX_DEPTH = 40
 _MAX_BYTES = 100_000
 _MAX_PATTERNS, _MAX_PATTERN_CHARACTERS, _MAX_COMPILED_BYTES = 20, 500, 250_000
+_PATTERN_RULES = (
+    f" that compiles to {_MAX_COMPILED_BYTES} bytes, and neither looks around nor refers back"
+)
 _NAMING = ("$id", "$schema", "$anchor", "$dynamicAnchor")
 _OTHER_REFERENCES = ("$dynamicRef", "$recursiveRef")
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -42,6 +45,7 @@ class Schema:
             )
         except (ValueError, TypeError, jsonschema_rs.ReferencingError) as error:
             problem = str(error).partition("\n")[0][:200]
+            problem += _PATTERN_RULES * problem.endswith('not a "regex"')
             raise BadRequest(f"{field} cannot be used: {problem}.", "INVALID_JSON_SCHEMA") from None
 
     def read(self, text: str) -> Any:
@@ -83,7 +87,10 @@ class Schema:
             if isinstance(pattern, str):
                 self._patterns += 1
                 if self._patterns > _MAX_PATTERNS or len(pattern) > _MAX_PATTERN_CHARACTERS:
-                    raise ValueError(f"it may have {_MAX_PATTERNS} short patterns")
+                    raise ValueError(
+                        f"it may have {_MAX_PATTERNS} patterns, "
+                        f"of {_MAX_PATTERN_CHARACTERS} characters each"
+                    )
 
     def _target(self, reference: str) -> dict[str, Any]:
         if reference != "#" and not reference.startswith("#/"):

@@ -85,9 +85,52 @@ ASKING = {"role": "user", "content": "When?"}
             {"outputSchema": {"type": "text", "description": LONG}},
             "outputSchema .*100000 bytes",
         ),
+        ("/search", {"query": LONG[:20_001]}, "query: .*20000"),
+        ("/search", {"includeDomains": ["a.test"] * 1201}, "includeDomains: .*1200"),
+        ("/search", {"excludeDomains": [f"a.test/{LONG[:2048]}"]}, "excludeDomains.0: .*2048"),
+        ("/search", {"includeText": ["a"] * 51}, "includeText: .*50"),
+        ("/search", {"excludeText": LONG[:4097]}, "excludeText.0: .*4096"),
+        ("/search", {"additionalQueries": ["a"] * 11}, "additionalQueries: .*10"),
+        ("/search", {"objective": LONG[:4097]}, "objective: .*4096"),
+        ("/search", {"category": LONG[:101]}, "category: .*100"),
+        ("/search", {"contents": {"subpageTarget": ["a"] * 101}}, "subpageTarget: .*100"),
+        ("/contents", {"text": {"maxCharacters": 5_000_001}}, "maxCharacters: .*5000000"),
+        ("/contents", {"extras": {"links": 1001}}, "links: .*1000"),
+        ("/contents", {"maxAgeHours": 721}, "maxAgeHours: .*720"),
+        ("/contents", {"livecrawlTimeout": 90_001}, "livecrawlTimeout: .*90000"),
+        ("/search", {"outputSchema": {"enum": [*range(5000)]}}, "5000 parts"),
+        ("/search", {"outputSchema": json.loads('{"not":' * 41 + "{}" + "}" * 41)}, "40 levels"),
+        ("/search", {"outputSchema": {"pattern": LONG[:501]}}, "500 characters"),
+        ("/search", {"outputSchema": {"pattern": r"\p{L}{150}"}}, "250000 bytes"),
     ],
     ids=lambda value: str(value)[:40],
 )
 def test_past_a_limit_the_field_and_the_limit_are_named(world, path, fields, words):
     error = world.post(path, 400, **{"query": "a"} | fields)
     assert re.search(words, str(error["error"]))
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [(["X: a"] * 128, b"128 headers"), ([f"X: {LONG[:32_769]}"], b"32,768 bytes")],
+)
+def test_past_a_limit_on_a_head_the_limit_is_named(world, fields, words):
+    answer = world.gateway.wire("api").get("/healthz", "Host: a", *fields, login=None)
+    assert (answer.status, words in answer.body) == (400, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/chat/completions", {"messages": [1, 1]}),
+        ("/chat/completions", {"messages": [ASKING | {"content": [1, 1]}]}),
+        ("/v2/scrape", {"url": "", "formats": [1, 1]}),
+    ],
+)
+def test_a_list_of_any_length_is_read_only_to_its_first_fault(world, path, body):
+    """A body has room for half a million faults, and each takes over a kilobyte to describe."""
+    assert str(world.gateway.post(path, status=400, **body)).count("be an object") == 1
+
+
+def test_warnings_are_bounded(world):
+    assert len(world.search(**{f"field{n}": 1 for n in range(21)})["warnings"]) == 20
