@@ -21,5 +21,9 @@ class Unserved(Failure):
         self.retry_after = retry_after
 
 
+class Unusable(Unserved):
+    """The model works, but what it wrote this time is cut short or of the wrong shape."""
+
+
 class NoSources(Failure):
     pass

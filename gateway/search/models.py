@@ -17,7 +17,7 @@ from gateway.models.service import (
 )
 from gateway.providers.faults import ProviderError
 from gateway.providers.link import Link
-from gateway.search.errors import FeatureDisabled, Unserved
+from gateway.search.errors import FeatureDisabled, Unserved, Unusable
 from gateway.search.inquiry import Inquiry
 from gateway.search.routing import Seat, calling, deadline, why_no_llm
 from gateway.search.schemas import Schema
@@ -73,7 +73,7 @@ async def write(
                 f"The model of {seat.name} failed: {error}.", error.retry_after
             ) from error
     if not completion.text.strip():
-        raise Unserved("The model wrote nothing within llm.max_tokens.")
+        raise Unusable("The model wrote nothing within llm.max_tokens.")
     return completion
 
 
@@ -87,9 +87,9 @@ async def write_structured(inquiry: Inquiry, task: Task, schema: Schema) -> Any:
         with contextlib.suppress(ValueError):
             return schema.read(completion.text)
         if completion.cut:
-            raise Unserved("The model's reply did not fit in llm.max_tokens.")
+            raise Unusable("The model's reply did not fit in llm.max_tokens.")
         task = task._replace(system=f"{task.system}\n\nA reply that breaks the schema is useless.")
-    raise Unserved("The model's reply did not match the schema.")
+    raise Unusable("The model's reply did not match the schema.")
 
 
 def has_ranker(inquiry: Inquiry) -> bool:

@@ -8,7 +8,7 @@ from functools import cache
 
 from gateway.providers.shapes import Query
 from gateway.search import prompts
-from gateway.search.errors import Unserved
+from gateway.search.errors import Unserved, Unusable
 from gateway.search.filters import Filters, identity_of
 from gateway.search.finder import find
 from gateway.search.inquiry import Inquiry
@@ -85,9 +85,11 @@ class Research:
                 self._inquiry, Task("fast", instruction, request), _queries_schema()
             )
         except Unserved as error:
-            if not self._asked:
+            # With no model at all, it would be a plain search at the price of a deep one.
+            if not (self._asked or isinstance(error, Unusable)):
                 raise
-            self._inquiry.warn("PARTIAL_RESULTS", "/type", f"The research stopped early. {error}")
+            loss = "The research stopped early." if self._asked else "The query was not rewritten."
+            self._inquiry.warn("PARTIAL_RESULTS", "/type", f"{loss} {error}")
             return []
         known = {text.casefold() for text in (self._query.text, *self._asked)}
         suggested = dict.fromkeys(map(prompts.as_search_words, reply["queries"]))

@@ -232,6 +232,21 @@ def test_deep_search_stops_when_nothing_is_missing_and_fuses_by_agreement(fresh)
     assert len(fresh.llm.prompts) == 1
 
 
+@pytest.mark.parametrize(
+    "rewrite", ['{"queries": ["' + "moon " * 3000, "Not JSON."], ids=["cut", "prose"]
+)
+def test_deep_search_goes_on_without_rewrites_unless_the_model_is_down(world, sources, rewrite):
+    world.llm.reply = lambda prompt: rewrite
+    body = world.search(type="deep-lite")
+    assert (urls(body), asked_of(world), codes(body)) == (
+        sources,
+        ["tides"],
+        [("PARTIAL_RESULTS", "/type")],
+    )
+    world.llm.mode = "malformed"
+    world.search(type="deep-lite", status=503)
+
+
 def test_a_research_answer_plans_with_the_fast_model_and_writes_with_the_strong(world, sources):
     world.llm.reply = lambda prompt: '{"queries": ["moon"]}' if prompt.schema else SAID
     body = world.answer(model="exa-research")
