@@ -10,13 +10,7 @@ from gateway.exa.contents import status_of
 from gateway.exa.errors import ApiError
 from gateway.exa.forward_costs import cost_of, most_for
 from gateway.exa.replies import DONE, Send, closing_fields
-from gateway.exa.requests import (
-    ContentsRequest,
-    Json,
-    Listing,
-    Request,
-    SearchRequest,
-)
+from gateway.exa.requests import ContentsRequest, Json, Request, SearchRequest, SimilarRequest
 from gateway.exa.scrub import Scrubber, pages_in
 from gateway.pages.errors import PageError
 from gateway.pages.job import with_scheme
@@ -37,15 +31,18 @@ _TAG = re.compile(rb'"tag"\s*:\s*"([A-Z0-9_]{1,64})"')
 
 class Forwarding:
     def __init__(self, inquiry: Inquiry, role: Role, asked: Request, send: Send | None) -> None:
-        self._inquiry, self._role, self._asked, self._send = inquiry, role, asked, send
+        self._inquiry, self._role, self._asked = inquiry, role, asked
+        self._send = None if isinstance(asked, ContentsRequest) else send
         writes = isinstance(asked, SearchRequest) and asked.output_schema is not None
         self._scrubber = Scrubber(inquiry, judges_all=writes)
         self._holds_back = writes and not inquiry.caller.identity.policy.refuses_no_public_host
         """A search's text streams before its sources, which may turn out to be refused."""
         self._events: list[Json | str] = []
-        self._ended = False
+        self._ended = self._free = False
+        self._sent: dict[str, str] = {}
+        """Each URL that was passed on, and the form in which it was."""
         self._withheld: dict[str, Json] = {}
-        """The status of each URL that was not passed on."""
+        """The status of each that was not."""
 
     async def run(self, path: str, body: Json, headers: Mapping[str, str]) -> Json:
         inquiry, role = self._inquiry, self._role
@@ -58,23 +55,17 @@ class Forwarding:
         async def attempt(seat: Seat, link: Link | None) -> Json:
             assert link  # noqa: S101
             self._free = bool(seat.key.org)
-            return await self._call(link, path, sent, passed)
+            return self._with_statuses(await self._call(link, path, sent, passed))
 
         async with billed(inquiry, {role: most_for(inquiry.desk.till.prices, self._asked)}):
             cleared = await self._cleared(
                 {key: each for key, each in body.items() if key != "provider"}
             )
-            reply: Json = {"results": [], "statuses": []}
-            sent = orjson.dumps(cleared)
-            if (
-                not isinstance(self._asked, ContentsRequest)
-                or self._sent.keys() - self._withheld.keys()
-            ):
-                reply = await route(
-                    inquiry, role, attempt, deadline(inquiry.settings.research.timeout_seconds)
-                )
-        if isinstance(self._asked, ContentsRequest):
-            reply["statuses"] = self._statuses(self._asked, reply)
+            sent, ends = orjson.dumps(cleared), deadline(inquiry.settings.research.timeout_seconds)
+            if self._withheld and not self._sent:
+                reply = self._with_statuses({"results": []})
+            else:
+                reply = await route(inquiry, role, attempt, ends)
         inquiry.facts["results"] = len(pages_in(reply))
         return self._ours(reply)
 
@@ -84,13 +75,15 @@ class Forwarding:
             field, urls = (
                 ("urls", self._asked.urls) if self._asked.urls else ("ids", self._asked.ids or [])
             )
-            self._sent = dict(zip(urls, await side_by_side(map(self._to_send, urls)), strict=True))
-            for url, outcome in self._sent.items():
+            outcomes = await side_by_side(map(self._to_send, urls))
+            for url, outcome in dict(zip(urls, outcomes, strict=True)).items():
                 if isinstance(outcome, PageError):
                     self._withheld[url] = status_of(url, outcome)
+                else:
+                    self._sent[url] = outcome
             return body | {field: [self._sent[url] for url in urls if url not in self._withheld]}
-        if isinstance(self._asked, Listing) and not isinstance(self._asked, SearchRequest):
-            if isinstance(sent := await self._to_send(body["url"]), PageError):
+        if isinstance(self._asked, SimilarRequest):
+            if isinstance(sent := await self._to_send(self._asked.url), PageError):
                 raise sent
             return body | {"url": sent}
         return body
@@ -167,17 +160,20 @@ class Forwarding:
             closing["warnings"] = reply["warnings"] + closing["warnings"]
         return reply | closing
 
-    def _statuses(self, asked: ContentsRequest, reply: Json) -> list[Json]:
-        """In the order that was asked, under the ids that were sent to us."""
+    def _with_statuses(self, reply: Json) -> Json:
+        """For `/contents`: in the order that was asked, under the ids that were sent to us."""
+        if not isinstance(asked := self._asked, ContentsRequest):
+            return reply
         theirs = reply.get("statuses") or ()
         by_id = {each.get("id"): each for each in theirs if isinstance(each, dict)}
         by_id |= {url: status_of(url, error) for url, error in self._scrubber.removed.items()}
         unheard = status_of("", PageError("UPSTREAM_ERROR", "Exa said nothing of this page."))
         read = {page.get("id"): {"status": "success"} for page in reply["results"]}
-        return [
+        statuses = [
             (self._withheld.get(url) or (read | by_id).get(self._sent[url], unheard)) | {"id": url}
             for url in asked.urls or asked.ids or ()
         ]
+        return reply | {"statuses": statuses}
 
 
 def _is_closing(event: Any) -> bool:

@@ -151,3 +151,15 @@ def test_half_a_reply_is_no_success(exa):
     deep = json.loads("[" * 300 + "]" * 300)
     exa.gateway.post("/search", query="a", metadata=deep, status=400)
     assert exa.gateway.json("wallet", "show", "default")[0]["balance"] == 1
+
+
+def test_contents_of_the_wrong_shape_are_exas_failure_and_free(exa):
+    for page in (
+        json_reply({"answer": "No results."}),
+        json_reply({"results": [OPEN, "odd"]}),
+        json_reply({"results": [OPEN], "statuses": [{"id": []}]}),
+        event_stream([{"results": [OPEN]}, THEIRS]),
+    ):
+        exa.pages["/contents"] = page
+        exa.gateway.contents(OPEN["url"], status=503)
+    assert exa.gateway.json("wallet", "show", "default")[0]["balance"] == 1
