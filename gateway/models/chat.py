@@ -2,8 +2,6 @@
 
 from abc import abstractmethod
 
-import orjson
-
 from gateway.models.service import Completion, OnText, Prompt, Writer
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
@@ -34,17 +32,11 @@ class ChatWriter(Writer):
             if prompt.schema is None:
                 raise
             # Each service enforces its own subset of JSON Schema, and some enforce none.
-            completion = await self.chat(link, model, _with_schema_in_words(prompt), on_text)
+            completion = await self.chat(link, model, prompt._replace(schema=None), on_text)
         if not (completion.text.strip() or completion.cut):
             # A page's text can bring this about, so it says nothing of the service's health.
             raise ProviderError(Fault.REJECTED, "the model wrote nothing")
         return completion
-
-
-def _with_schema_in_words(prompt: Prompt) -> Prompt:
-    schema = orjson.dumps(prompt.schema).decode()
-    demand = f"Reply with JSON alone, and no code fence. It must match this JSON Schema: {schema}"
-    return prompt._replace(system=f"{prompt.system}\n\n{demand}".lstrip(), schema=None)
 
 
 def ended_early() -> ProviderError:

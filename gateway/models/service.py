@@ -15,7 +15,7 @@ class Prompt(NamedTuple):
     user: str
     max_tokens: int
     schema: dict[str, Any] | None = None
-    """A JSON Schema for the reply. The caller validates what comes back."""
+    """A JSON Schema for the reply. The caller also says it in words, and validates the reply."""
 
 
 class Completion(NamedTuple):

@@ -75,7 +75,7 @@ class Question(NamedTuple):
 
 class Answer(NamedTuple):
     text: str
-    """JSON, if the question had a schema."""
+    """JSON, perhaps in a code fence, if the question had a schema."""
     citations: Sequence[Hit]
     suggestions_html: str | None = None
     """Google's terms ask that this be shown beside a grounded answer."""

@@ -131,6 +131,13 @@ def test_a_structured_answer_is_a_value_and_the_model_sees_no_reference(world, s
     world.answer(outputSchema=FACTS, status=503)
 
 
+def test_a_model_that_refuses_a_schema_is_shown_it_once_in_words(world, sources):
+    world.llm.reply = lambda prompt: "[2]"
+    assert world.answer(outputSchema={"type": "array"})["answer"] == [2]
+    [prompt] = world.llm.prompts
+    assert (prompt.schema, prompt.system.count('{"type":"array"}')) == (None, 1)
+
+
 def test_a_schema_that_cannot_be_used_safely_is_refused(world):
     remote = f"http://{world.canary.authority}/schema.json"
     doubling = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(30)} | {

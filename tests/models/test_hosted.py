@@ -1,7 +1,6 @@
 """What holds for every hosted model, whatever its wire format."""
 
 import asyncio
-import json
 import threading
 
 import pytest
@@ -73,14 +72,11 @@ def test_a_schema_is_sent_as_it_is(model, fake, way):
 
 
 @both_ways
-def test_a_schema_that_the_service_refuses_is_given_in_words(model, fake, way):
+def test_a_schema_that_the_service_refuses_is_left_out(model, fake, way):
     schema = {"type": "array", "items": {"type": "integer"}}
     fake.reply = lambda prompt: "[1]"
     assert getattr(model, way)(PROMPT._replace(schema=schema)) == Completion("[1]")
-    [prompt] = fake.prompts
-    assert prompt.schema is None
-    assert prompt.system.startswith("Be brief.")
-    assert prompt.system.endswith(json.dumps(schema, separators=(",", ":")))
+    assert fake.prompts == [SeenPrompt("m", PROMPT.system, PROMPT.user, None)]
 
 
 @each_call

@@ -55,12 +55,8 @@ def test_an_unknown_model_gives_the_remedy(lab):
 
 def test_an_older_model_is_given_the_schema_in_words(lab):
     gemini = Provider(lab, "gemini", model="gemini-2.5-flash")
-    gemini.fake.answer = '```json\n{"hour": 12}\n```'
-    assert (
-        gemini.call("answer", Question("When?", schema={"type": "object"})).text == '{"hour": 12}'
-    )
+    gemini.call("answer", Question("When?", schema={"type": "object"}))
     assert '{"type":"object"}' in gemini.fake.asked["systemInstruction"]["parts"][0]["text"]
-    assert gemini.call("answer", Question("When?")).text == gemini.fake.answer
 
 
 def test_research_is_awaited_through_a_bad_poll(gemini):

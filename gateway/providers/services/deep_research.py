@@ -35,7 +35,7 @@ async def research(link: Link, settings: ProviderSettings, question: Question) -
         cancelling.add_done_callback(_cancellations.discard)
         await asyncio.wait([cancelling], timeout=_CANCEL_WAIT_SECONDS)
         raise
-    return annotated_answer(_report_in(run["steps"]), question)
+    return annotated_answer(_report_in(run["steps"]))
 
 
 async def _start(link: Link, settings: ProviderSettings, question: Question) -> str:

@@ -106,7 +106,7 @@ class Exa(Searcher, Extractor, Answerer):
         text = reply["answer"]
         if question.schema is not None and not isinstance(text, str):
             text = orjson.dumps(text).decode()
-        return answer_from(text, map(_hit, results_in(reply.get("citations") or [])), question)
+        return answer_from(text, map(_hit, results_in(reply.get("citations") or [])))
 
 
 def _hit(item: Item) -> Hit:

@@ -47,7 +47,7 @@ class Gemini(Answerer):
         # No snippets: the passages that it ties to a source are the model's words.
         sources = [at(chunk, "web") for chunk in listed(at(grounding, "groundingChunks"))]
         citations = [Hit(web["uri"], web.get("title", "")) for web in sources if at(web, "uri")]
-        answer = answer_from(text, citations, question)
+        answer = answer_from(text, citations)
         suggestions = at(grounding, "searchEntryPoint", "renderedContent")
         return (
             answer._replace(suggestions_html=suggestions)

@@ -114,4 +114,4 @@ class Parallel(Searcher, Extractor, Answerer):
             raise unfinished()
         messages = [item for item in reply["output"] if item["type"] == "message"]
         parts = [part for part in messages[-1]["content"] if part["type"] == "output_text"]
-        return annotated_answer(parts, question)
+        return annotated_answer(parts)

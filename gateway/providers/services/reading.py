@@ -6,13 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gateway.providers.faults import Fault, ProviderError
-from gateway.providers.shapes import Answer, Hit, Question
+from gateway.providers.shapes import Answer, Hit
 from policy import Url
 
 Item = dict[str, Any]
 
 _SECONDS = re.compile(r"\d{1,9}(?:\.\d+)?")
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
 def at(value: Any, *names: str) -> Any:
@@ -63,16 +62,13 @@ def pages_in(value: Any, urls: Sequence[str], echo_field: str = "url") -> list[t
     return [(url, item) for url, item in pairs if item]
 
 
-def answer_from(text: str, citations: Iterable[Hit], question: Question) -> Answer:
+def answer_from(text: str, citations: Iterable[Hit]) -> Answer:
     if not (text := text.strip()):
         raise ProviderError(Fault.REJECTED, "the answer is empty")
-    # Models that are asked for JSON in words like to put it in a code block.
-    if question.schema is not None and (fenced := _FENCED.fullmatch(text)):
-        text = fenced[1].strip()
     return Answer(text, list(citations))
 
 
-def annotated_answer(parts: Sequence[Item], question: Question) -> Answer:
+def annotated_answer(parts: Sequence[Item]) -> Answer:
     """From parts of text that cite a source again for each passage that rests on it."""
     notes = [note for part in parts for note in listed(part.get("annotations"))]
     sources = {
@@ -80,7 +76,7 @@ def annotated_answer(parts: Sequence[Item], question: Question) -> Answer:
         for note in notes
         if at(note, "type") == "url_citation" and isinstance(note.get("url"), str)
     }
-    return answer_from("".join(part["text"] for part in parts), sources.values(), question)
+    return answer_from("".join(part["text"] for part in parts), sources.values())
 
 
 def unfinished() -> ProviderError:
