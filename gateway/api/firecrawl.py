@@ -15,7 +15,14 @@ from gateway.api.wire import json_response, read_json
 from gateway.cache.freshness import Freshness
 from gateway.exa.errors import ApiError
 from gateway.exa.operations import perform, read_one
-from gateway.exa.requests import ExaModel, Json, validated
+from gateway.exa.requests import (
+    MAX_AGE_HOURS,
+    MAX_EXTRAS,
+    MAX_MILLISECONDS,
+    ExaModel,
+    Json,
+    validated,
+)
 from gateway.extract.document import Options, Verbosity
 from gateway.pages.errors import PageError
 from gateway.pages.job import Page
@@ -32,7 +39,6 @@ _SOURCES = ("web", "news", "images")
 _CATEGORIES = {"github": "github", "research": "publication", "pdf": "pdf"}
 _SPANS = {f"qdr:{name[0]}": days for name, days in DAYS.items()} | {"qdr:h": 1}
 _OUR_OWN_TAGS = ("BLOCKED_DESTINATION", "UNSUPPORTED_URL", "RATE_LIMIT_EXCEEDED")
-_MAX_MILLISECONDS, _MAX_HOURS, _MAX_LINKS = 90_000, 720, 1000
 
 
 class _Choice(ExaModel):
@@ -146,12 +152,12 @@ def _content_options(inquiry: Inquiry, asked: _ScrapeOptions, offered: tuple[str
     return {
         "text": {"verbosity": asked.verbosity},
         "extras": {
-            "links": _MAX_LINKS * ("links" in wanted),
-            "imageLinks": _MAX_LINKS * ("images" in wanted),
+            "links": MAX_EXTRAS * ("links" in wanted),
+            "imageLinks": MAX_EXTRAS * ("images" in wanted),
         },
         "summary": written and {"query": written.prompt, "schema": schema},
-        "livecrawlTimeout": asked.timeout and min(asked.timeout, _MAX_MILLISECONDS),
-        "maxAgeHours": asked.max_age and min(asked.max_age // 3_600_000, _MAX_HOURS),
+        "livecrawlTimeout": asked.timeout and min(asked.timeout, MAX_MILLISECONDS),
+        "maxAgeHours": asked.max_age and min(asked.max_age // 3_600_000, MAX_AGE_HOURS),
     }
 
 

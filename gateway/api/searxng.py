@@ -9,7 +9,8 @@ from aiohttp import web
 from gateway.api.calls import Call, needs
 from gateway.api.wire import json_response, read_body
 from gateway.exa.operations import perform
-from gateway.exa.requests import MAX_RESULTS, Json
+from gateway.exa.requests import Json
+from gateway.providers.shapes import MAX_RESULTS
 from gateway.search.errors import BadRequest
 from gateway.times import stamp
 

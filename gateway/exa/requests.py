@@ -18,12 +18,13 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from gateway.extract.document import Section, Verbosity
-from gateway.providers.shapes import MAX_QUERY_CHARACTERS
+from gateway.providers.shapes import MAX_QUERY_CHARACTERS, MAX_RESULTS
 from gateway.search.errors import BadRequest
 from gateway.search.filters import Site
 from gateway.search.nesting import MAX_LEVELS, is_too_deep
 
-MAX_URLS = MAX_RESULTS = MAX_SUBPAGES = 100
+MAX_URLS = MAX_SUBPAGES = 100
+MAX_CHARACTERS, MAX_EXTRAS, MAX_AGE_HOURS, MAX_MILLISECONDS = 5_000_000, 1000, 720, 90_000
 MAX_PROMPT_CHARACTERS = 200_000  # an answer has one price, however much the model must read
 
 _MAX_PROBLEMS_SHOWN = 5
@@ -89,8 +90,8 @@ Targets = Annotated[
 ]
 Moment = Annotated[datetime, PlainValidator(_moment, json_schema_input_type=str)]
 Sections = Annotated[list[Section | Literal["unspecified"]], Field(max_length=16)]
-HowMany = Annotated[int, Field(ge=0, le=1000)]
-Characters = Annotated[int, Field(ge=1, le=5_000_000)]
+HowMany = Annotated[int, Field(ge=0, le=MAX_EXTRAS)]
+Characters = Annotated[int, Field(ge=1, le=MAX_CHARACTERS)]
 AnswerModel = Literal["exa", "exa-fast", "exa-pro", "exa-research"]
 
 
@@ -144,9 +145,9 @@ class ContentOptions(ExaModel):
     extras: ExtrasOptions | None = None
     subpages: Annotated[int, Field(ge=0, le=MAX_SUBPAGES)] | None = None
     subpage_target: Targets | None = None
-    max_age_hours: Annotated[int, Field(ge=-1, le=720)] | None = None
+    max_age_hours: Annotated[int, Field(ge=-1, le=MAX_AGE_HOURS)] | None = None
     livecrawl: Literal["never", "fallback", "preferred", "always", "auto"] | None = None
-    livecrawl_timeout: Annotated[int, Field(ge=1, le=90_000)] | None = None
+    livecrawl_timeout: Annotated[int, Field(ge=1, le=MAX_MILLISECONDS)] | None = None
     filter_empty_results: bool | None = None
 
 

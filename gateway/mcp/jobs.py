@@ -4,7 +4,7 @@ import secrets
 
 from gateway.exa.errors import ApiError
 from gateway.exa.operations import perform, read_one
-from gateway.exa.requests import Json
+from gateway.exa.requests import MAX_CHARACTERS, Json
 from gateway.mcp import arguments
 from gateway.search.inquiry import Inquiry
 from gateway.search.sources import read_source
@@ -45,7 +45,7 @@ async def fetch(inquiry: Inquiry, given: arguments.Fetch, fixed: Json) -> str:
         url, text = await read_source(inquiry, given.url)
         heading = "The source as it was sent, which may be a block page, via native."
     else:
-        passages = {"highlights": {"query": given.query, "maxCharacters": min(end, 5_000_000)}}
+        passages = {"highlights": {"query": given.query, "maxCharacters": min(end, MAX_CHARACTERS)}}
         page, reply = await read_one(inquiry, given.url, passages if picking else {})
         url, title = page["url"], page["title"]
         text = "\n\n[...]\n\n".join(page["highlights"]) if picking else page["text"]

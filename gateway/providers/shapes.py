@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 Depth = Literal["fast", "default", "pro", "research"]
 
-MAX_QUERY_CHARACTERS = 20_000
+MAX_QUERY_CHARACTERS, MAX_RESULTS = 20_000, 100
 
 
 class Query(NamedTuple):

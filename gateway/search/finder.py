@@ -3,7 +3,7 @@
 from gateway.providers.faults import ProviderError
 from gateway.providers.link import Link
 from gateway.providers.service import Searcher
-from gateway.providers.shapes import Found, Query
+from gateway.providers.shapes import MAX_RESULTS, Found, Query
 from gateway.providers.tidy import tidy_hit
 from gateway.search.errors import FeatureDisabled
 from gateway.search.filters import Filters, identity_of
@@ -14,7 +14,6 @@ from gateway.search.routing import Seat, calling, deadline, route
 from gateway.settings.services import Role
 
 _MAX_PAGES = 20
-_MAX_RESULTS = 100
 _READS_EACH_RESULT, _SPARE_READS, _MIN_BATCH = 3, 20, 5
 _NOTHING_CRAWLED = (
     "nothing has been crawled. Add a site with `egressgate crawl URL`, or configure a provider "
@@ -43,7 +42,7 @@ async def find(
     """
     wanted = query.wanted
     asked = query._replace(
-        wanted=min(2 * wanted, _MAX_RESULTS) if filters.may_drop_any else wanted,
+        wanted=min(2 * wanted, MAX_RESULTS) if filters.may_drop_any else wanted,
         include_hosts=filters.include.hosts,
         exclude_hosts=filters.exclude.whole_hosts,
         after=filters.after,

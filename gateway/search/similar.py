@@ -5,7 +5,7 @@ import asyncio
 from gateway.extract.document import Options
 from gateway.pages.errors import PageError
 from gateway.pages.job import Page
-from gateway.providers.shapes import Query
+from gateway.providers.shapes import MAX_RESULTS, Query
 from gateway.ranking.words import key_terms
 from gateway.search import prompts
 from gateway.search.errors import FeatureDisabled, Unserved
@@ -56,7 +56,7 @@ async def find_similar(
     wanted, words = query.wanted, await _words_for(inquiry, page)
     spare = _SPARE_RESULTS * has_ranker(inquiry)
     results = await find(
-        inquiry, query._replace(text=words, wanted=min(wanted + spare, 100)), filters, wish
+        inquiry, query._replace(text=words, wanted=min(wanted + spare, MAX_RESULTS)), filters, wish
     )
     lead = f"{page.document.title}\n{page.document.text[:_LEAD_CHARACTERS]}"
     texts = [f"{result.hit.title}\n{result.hit.snippet}" for result in results]
