@@ -39,7 +39,7 @@ def _document() -> bytes:
 
     paths = {}
     for path, operation in OPERATIONS.items():
-        events = {"text/event-stream": {"schema": {"type": "string"}}} if path in _STREAMING else {}
+        events: Json = {"text/event-stream": {}} if path in _STREAMING else {}
         paths[path] = {
             "post": {
                 "summary": _SUMMARIES[path],
