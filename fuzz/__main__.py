@@ -1,4 +1,4 @@
-"""Runs targets under Atheris, one after another."""
+"""Runs targets one after another: `api` under Schemathesis, and the rest under Atheris."""
 
 import argparse
 import importlib
@@ -11,9 +11,12 @@ import atheris
 from fuzz import TARGETS
 
 FOUND = Path(__file__).parent / "found"
+NAMES = (*TARGETS, "api")
 
 
 def run(name, seconds):
+    if name == "api":
+        return importlib.import_module("fuzz.api").run(seconds)
     # Atheris reads the operands of comparisons, so inside `seal` it would learn to forge a hash.
     with atheris.instrument_imports(include=["gateway", "policy"], exclude=["gateway.audit.seal"]):
         target = importlib.import_module(f"fuzz.{name}")
@@ -30,16 +33,16 @@ def run(name, seconds):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
-    parser.add_argument("targets", nargs="*", help=f"of {', '.join(TARGETS)}; by default, all")
+    parser.add_argument("targets", nargs="*", help=f"of {', '.join(NAMES)}; by default, all")
     parser.add_argument("--seconds", type=int, default=300, help="for each target")
     arguments = parser.parse_args()
-    if unknown := set(arguments.targets) - set(TARGETS):
+    if unknown := set(arguments.targets) - set(NAMES):
         parser.error(f"no such target: {', '.join(sorted(unknown))}")
     if len(arguments.targets) == 1:
         return run(arguments.targets[0], arguments.seconds)
     # libFuzzer never returns: it ends its process.
     command = [sys.executable, "-m", "fuzz", f"--seconds={arguments.seconds}"]
-    failed = [name for name in arguments.targets or TARGETS if subprocess.call([*command, name])]
+    failed = [name for name in arguments.targets or NAMES if subprocess.call([*command, name])]
     return f"failed: {', '.join(failed)}; the inputs are under {FOUND}" if failed else 0
 
 
