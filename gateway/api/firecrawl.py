@@ -13,7 +13,7 @@ from gateway.api.calls import Call, needs
 from gateway.api.searxng import DAYS, days_ago
 from gateway.api.wire import json_response, read_json
 from gateway.cache.freshness import Freshness
-from gateway.exa.errors import ApiError
+from gateway.exa.errors import PAGE_STATUSES, ApiError
 from gateway.exa.operations import perform, read_one
 from gateway.exa.requests import (
     MAX_AGE_HOURS,
@@ -38,7 +38,6 @@ _UNHEEDED = ("headers", "actions", "includeTags", "excludeTags", "location", "ze
 _SOURCES = ("web", "news", "images")
 _CATEGORIES = {"github": "github", "research": "publication", "pdf": "pdf"}
 _SPANS = {f"qdr:{name[0]}": days for name, days in DAYS.items()} | {"qdr:h": 1}
-_OUR_OWN_TAGS = ("BLOCKED_DESTINATION", "UNSUPPORTED_URL", "RATE_LIMIT_EXCEEDED")
 
 
 class _Choice(ExaModel):
@@ -233,4 +232,5 @@ def _warning(inquiry: Inquiry) -> Json:
 def _scrape_failure(error: PageError) -> Exception:
     if error.tag.endswith("TIMEOUT"):
         return ApiError(408, "SCRAPE_TIMEOUT", str(error))
-    return error if error.tag in _OUR_OWN_TAGS else ApiError(500, error.tag, str(error))
+    # Firecrawl answers 500 for whatever is the site's own failure.
+    return error if error.tag in PAGE_STATUSES else ApiError(500, error.tag, str(error))

@@ -13,7 +13,7 @@ from policy.net.errors import EgressError
 
 log = structlog.get_logger()
 
-_PAGE_STATUSES = {
+PAGE_STATUSES = {
     "UNSUPPORTED_URL": 400,
     "BLOCKED_DESTINATION": 403,
     "RATE_LIMIT_EXCEEDED": 429,
@@ -45,7 +45,7 @@ def as_api_error(error: Exception, request_id: str) -> ApiError:
         case NoSources():
             return ApiError(422, "UNABLE_TO_GENERATE_RESPONSE", str(error))
         case PageError():
-            return ApiError(_PAGE_STATUSES.get(error.tag, 422), error.tag, str(error))
+            return ApiError(PAGE_STATUSES.get(error.tag, 422), error.tag, str(error))
         case EgressError():
             return as_api_error(PageError.of(error), request_id)
         case Unserved():

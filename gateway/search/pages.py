@@ -11,7 +11,7 @@ from gateway.cache.freshness import USUAL, Freshness
 from gateway.extract.document import Document, Options
 from gateway.pages.errors import PageError
 from gateway.pages.job import Page, with_scheme
-from gateway.providers.faults import ProviderError
+from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.service import Extractor
 from gateway.providers.shapes import Extracted
 from gateway.providers.tidy import tidy_page
@@ -116,7 +116,8 @@ async def _read_hosted(
                 pages = [*map(tidy_page, await service.contents(link, batch, age))]
         except ProviderError as error:
             inquiry.skipped["contents", seat.name] = str(error)
-            return dict.fromkeys(batch, PageError("UPSTREAM_ERROR", f"{seat.name}: {error}."))
+            tag = "CRAWL_TIMEOUT" if error.fault is Fault.TIMEOUT else "UPSTREAM_ERROR"
+            return dict.fromkeys(batch, PageError(tag, f"{seat.name}: {error}."))
         read = [page for page in pages if page.text]
         judged = await side_by_side(_as_page(inquiry, seat, page, wish.options) for page in read)
         return {page.asked_for: outcome for page, outcome in zip(read, judged, strict=True)}

@@ -10,6 +10,7 @@ from firecrawl.v2.utils.error_handler import FirecrawlError
 from langchain_community.utilities import SearxSearchWrapper
 
 from tests.exa.conftest import FILLER, TIDES, article
+from tests.rig.providers import FAKES
 from tests.rig.wire import KEY
 
 
@@ -166,6 +167,18 @@ def test_firecrawls_json_format_never_gives_prose(world):
     prose = [{"type": "json", "schema": {"type": "text"}}]
     error = world.gateway.post("/v2/scrape", status=400, url=url, formats=prose)
     assert error["code"] == "INVALID_JSON_SCHEMA"
+
+
+def test_a_hosted_extractors_failure_is_not_scraped_into_a_500(sealed):
+    tavily, url = FAKES["tavily"](sealed.site()), "http://site.test/"
+    gateway = sealed.gateway.configure(
+        providers={"tavily": {"endpoint": tavily.url, "keyless": True}},
+        roles={"contents": ["tavily"]},
+    ).start()
+    tavily.mode = "timeout"
+    assert gateway.post("/v2/scrape", status=408, url=url, timeout=100)["code"] == "SCRAPE_TIMEOUT"
+    tavily.mode = "down"
+    assert gateway.post("/v2/scrape", status=503, url=url)["code"] == "UPSTREAM_ERROR"
 
 
 def test_firecrawls_sdk_searches(world, crawler):
