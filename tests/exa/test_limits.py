@@ -1,5 +1,6 @@
-"""The limits of `docs/limits.md` that the API itself enforces."""
+"""The limits of `docs/limits.md`, through the API."""
 
+import gzip
 import json
 import re
 
@@ -134,3 +135,29 @@ def test_a_list_of_any_length_is_read_only_to_its_first_fault(world, path, body)
 
 def test_warnings_are_bounded(world):
     assert len(world.search(**{f"field{n}": 1 for n in range(21)})["warnings"]) == 20
+
+
+ZIPPED = gzip.compress(b"<p>Tides")
+PAST_A_LIMIT = {
+    "compressed too many times": lambda: reply(ZIPPED, Content_Encoding=", ".join(["gzip"] * 4)),
+    "too many parts": lambda: reply(ZIPPED * 101, Content_Encoding="gzip"),
+    "span far more": lambda: reply(
+        b"<table><tr><th>a<th>b" + b"<tr><td colspan=250 rowspan=999>c<td>d" * 300
+    ),
+    "too intricate": lambda: reply(
+        b"<style>%b</style>" % b"".join(b"p .a%d > b{display:none}" % n for n in range(9000))
+        + b"".join(b"<p class=a%d>Tides" % n for n in range(9000))
+    ),
+}
+
+
+@pytest.mark.parametrize("words", PAST_A_LIMIT)
+def test_a_page_past_a_limit_fails_alone_and_says_why(world, words):
+    bad, good = world.publish(PAST_A_LIMIT[words](), article("Tides", TIDES))
+    body = world.post("/contents", urls=[bad, good], text={"verbosity": "full"})
+    assert (urls(body), words in body["statuses"][0]["error"]["message"]) == ([good], True)
+
+
+def test_a_providers_reply_is_bounded(world):
+    world.engine.site.pages["*"] = reply(Content_Length=64 * 2**20 + 1)
+    assert "too large" in world.search(status=503)["error"]
