@@ -40,7 +40,9 @@ class Fetcher:
         self._headers = {"User-Agent": settings.user_agent, "Accept": _ACCEPT}
         self._bounds = Bounds(settings.timeout_seconds, settings.max_bytes, settings.max_redirects)
 
-    async def download(self, job: Job, turn: Turn, known: Copy | None = None) -> Response:
+    async def download(
+        self, job: Job, turn: Turn, known: Copy | None = None, max_bytes: int | None = None
+    ) -> Response:
         """Raises `EgressError`."""
 
         async def before_hop(url: Url) -> Mapping[str, str]:
@@ -49,7 +51,7 @@ class Fetcher:
             await turn.move_to(url.destination)
             return known.validators if known and known.final_url == str(url) else {}
 
-        bounds = self._bounds._replace(ends=job.ends)
+        bounds = self._bounds._replace(ends=job.ends, max_bytes=max_bytes or self._bounds.max_bytes)
         try:
             return await self._client.fetch(
                 job.text, job.caller, headers=self._headers, bounds=bounds, before_hop=before_hop

@@ -78,11 +78,13 @@ class Reader:
                 return page._replace(stale=True)
             raise
 
-    async def download(self, url: str, caller: Caller) -> Response:
+    async def download(
+        self, url: str, caller: Caller, fence: Fence | None = None, max_bytes: int | None = None
+    ) -> Response:
         """A reply as it is, whatever its status, under the same limits. Raises `PageError`."""
-        job = self._job(url, caller, Options(), USUAL, None)
+        job = self._job(url, caller, Options(), USUAL, fence)
         async with _named_errors(job), self._turn(job) as turn:
-            return await self._fetcher.download(job, turn)
+            return await self._fetcher.download(job, turn, max_bytes=max_bytes)
 
     async def source(self, url: str, caller: Caller) -> Source:
         """The body as the origin sent it, from the cache or else afresh. Raises `PageError`."""

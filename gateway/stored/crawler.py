@@ -13,7 +13,7 @@ from gateway.errors import Failure
 from gateway.stored.catalogue import Catalogue
 from gateway.stored.frontier import Bounds, Frontier
 from gateway.stored.intake import Intake
-from gateway.stored.report import Limit, Report
+from gateway.stored.report import Report
 from gateway.stored.robots import Robots
 from gateway.stored.scope import Scope
 from gateway.stored.sitemaps import Sitemaps
@@ -44,7 +44,7 @@ async def crawl_site(
     if frontier and outcome:
         await intake.take_in(*frontier.take(), outcome)
     await intake.recall()
-    await _offer_listed(Sitemaps(visitor, scope, robots), frontier, report)
+    await _offer_listed(Sitemaps(visitor, scope, robots, report), frontier)
 
     ahead: deque[tuple[Url, int, asyncio.Task[Outcome]]] = deque()
     try:
@@ -79,11 +79,9 @@ async def _land(url: Url, visitor: Visitor) -> tuple[Url, Robots, Outcome | None
     raise Failure(f"nothing was crawled, since the redirects through {url} do not end")
 
 
-async def _offer_listed(sitemaps: Sitemaps, frontier: Frontier, report: Report) -> None:
+async def _offer_listed(sitemaps: Sitemaps, frontier: Frontier) -> None:
     async with contextlib.aclosing(sitemaps.pages()) as listed:
         async for url in listed:
             frontier.offer(url, 1)
             if frontier.is_full:
                 break
-    if sitemaps.cut_short:
-        report.cut_short.add(Limit.SITEMAPS)

@@ -6,14 +6,16 @@ from collections.abc import AsyncGenerator
 from itertools import islice
 
 from gateway.pages.errors import PageError
+from gateway.stored.report import Limit, Report
 from gateway.stored.robots import Robots
 from gateway.stored.scope import Scope
-from gateway.stored.visitor import Visitor, urls_among
+from gateway.stored.visitor import Moved, Visitor, urls_among
 from policy import Url
 from policy.net import codings
 
 _MAX_SITEMAPS = 50
 _MAX_BYTES, _MAX_URLS = 50 * 1024 * 1024, 50_000  # the protocol's own bounds
+_TOO_LARGE = "CONTENT_TOO_LARGE"
 _GZIP = b"\x1f\x8b"
 # Patterns, and no XML parser: they expand no entity, and read a file that is not well formed.
 _INDEX = re.compile(r"<(?:\w{1,20}:)?sitemapindex[\s>]")
@@ -21,9 +23,9 @@ _LOCATION = re.compile(r"<(?:\w{1,20}:)?loc>\s*+(?:<!\[CDATA\[\s*+([^\s<\]]++)|(
 
 
 class Sitemaps:
-    def __init__(self, visitor: Visitor, scope: Scope, robots: Robots) -> None:
+    def __init__(self, visitor: Visitor, scope: Scope, robots: Robots, report: Report) -> None:
         self._visitor, self._scope, self._robots = visitor, scope, robots
-        self.cut_short = False
+        self._report = report
 
     async def pages(self) -> AsyncGenerator[Url, None]:
         folder = self._scope.folder
@@ -31,7 +33,7 @@ class Sitemaps:
         due = list(dict.fromkeys(urls_among(named, folder)))
         for count, sitemap in enumerate(due):  # it grows as indexes are read
             if count == _MAX_SITEMAPS:
-                self.cut_short = True
+                self._report.cut_short.add(Limit.SITEMAPS)
                 return
             text = await self._text(sitemap)
             listed = urls_among(_locations(text), sitemap)
@@ -43,16 +45,25 @@ class Sitemaps:
                     yield url
 
     async def _text(self, url: Url) -> str:
-        if url.origin == self._scope.folder.origin and not self._robots.allows(url):
+        if self._is_disallowed(url):
             return ""
         try:
-            response = await self._visitor.download(url)
+            response = await self._visitor.download(url, self._fence, _MAX_BYTES)
             body = response.body if response.status == 200 else b""
             if body.startswith(_GZIP):
                 body = codings.decode(body, ["gzip"], _MAX_BYTES)
-        except (PageError, codings.TooLarge, codings.Undecodable):
+        except (PageError, codings.TooLarge, codings.Undecodable) as error:
+            if isinstance(error, codings.TooLarge) or getattr(error, "tag", None) == _TOO_LARGE:
+                self._report.fail(str(url), _TOO_LARGE, f"A sitemap may have {_MAX_BYTES} bytes.")
             return ""
         return body.decode("utf-8-sig", "replace")
+
+    def _is_disallowed(self, url: Url) -> bool:
+        return url.origin == self._scope.folder.origin and not self._robots.allows(url)
+
+    def _fence(self, hop: Url) -> None:
+        if self._is_disallowed(hop):
+            raise Moved(hop)
 
 
 def _locations(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from gateway.cache.freshness import Freshness
 from gateway.errors import Failure
 from gateway.extract.document import Options
 from gateway.pages.errors import PageError
-from gateway.pages.job import Page
+from gateway.pages.job import Fence, Page
 from gateway.pages.reader import Reader
 from gateway.stored.robots import Robots
 from policy import InvalidDestination, Reason, Url
@@ -62,9 +62,13 @@ class Visitor:
         self._delay_seconds = robots.delay_seconds
         return robots
 
-    async def download(self, url: Url) -> Response:
+    async def download(
+        self, url: Url, fence: Fence | None = None, max_bytes: int | None = None
+    ) -> Response:
         """Raises `PageError`."""
-        return await self._politely(lambda: self._reader.download(str(url), self._caller))
+        return await self._politely(
+            lambda: self._reader.download(str(url), self._caller, fence, max_bytes)
+        )
 
     async def visit(self, url: Url) -> Outcome:
         outcome = await self._read(url, Options(extras=True))

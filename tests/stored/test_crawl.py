@@ -138,6 +138,21 @@ async def test_crawled_copies_outlast_pruning_and_other_pages_are_not_indexed(
         assert {*await search.paths("kiwi")} == {"/", "/shared"}
 
 
+def test_a_sitemap_may_be_as_large_as_the_protocol_says_and_may_not_lead_past_robots(gateway, site):
+    site.pages |= {
+        "/robots.txt": plain("User-agent: *\nDisallow: /secret\nSitemap: /sly\nSitemap: /huge"),
+        "/sly": redirect("/secret.xml"),
+        "/huge": reply(Content_Length=50 * 2**20 + 1),
+        "/sitemap.xml": redirect("/map.xml"),
+        "/map.xml": reply(sitemap(f"{site.url}/listed") + b" " * 20_000),
+        "/": article("Home", "Welcome."),
+        "/listed": article("Listed", "Linked from nowhere."),
+    }
+    [report] = gateway.allow(site).configure(fetch={"max_bytes": 10_000}).json("crawl", site.url)
+    assert (report["added"], report["failed"]) == (2, {"CONTENT_TOO_LARGE": 1})
+    assert {*targets(site)} == site.pages.keys()
+
+
 def test_a_site_without_end_is_cut_short_and_the_summary_says_so(gateway, site):
     def endless(request, _):
         folder, _, number = request.target.rpartition("/")
