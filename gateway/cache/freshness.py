@@ -8,6 +8,7 @@ from typing import NamedTuple
 from multidict import CIMultiDictProxy
 
 from gateway.cache.copies import Copy
+from gateway.extract.noindex import says_noindex
 from gateway.times import parse_http_date
 from policy.net.client import Response
 
@@ -44,6 +45,7 @@ class Terms(NamedTuple):
     shareable: bool
     fresh_seconds: float | None
     validators: dict[str, str]
+    noindex: bool
 
     @staticmethod
     def of(response: Response) -> "Terms":
@@ -53,6 +55,7 @@ class Terms(NamedTuple):
         named = {name for _, directives in heads for name in directives}
         lifetimes = [seconds for head in heads if (seconds := _lifetime(*head)) is not None]
         varies = any("*" in value for headers, _ in heads for value in headers.getall("Vary", ()))
+        noindex = any(map(says_noindex, response.headers.getall("X-Robots-Tag", ())))
         return Terms(
             storable="no-store" not in named and not varies,
             shareable="private" not in named,
@@ -63,7 +66,9 @@ class Terms(NamedTuple):
                 if 0 < len(value := response.headers.get(name, "")) <= _MAX_VALIDATOR_CHARACTERS
                 and value.isascii()
                 and value.isprintable()
+                and not noindex  # the header is not stored, and a 304 need not repeat it
             },
+            noindex=noindex,
         )
 
 

@@ -44,6 +44,8 @@ class Document(NamedTuple):
     """Each is a URL and its text."""
     code_blocks: Sequence[tuple[str, str]] = ()
     """Each is the code and its language."""
+    noindex: bool = False
+    """It asks not to be in a search index."""
 
 
 class Unreadable(Exception):

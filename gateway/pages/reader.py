@@ -208,6 +208,7 @@ class Reader:
             await self._cache.store(copy, body, job.options, document, shareable=terms.shareable)
         if body is None and old:
             await self._guard.vouch(job.caller._replace(via=VIA), old.sources or old.hops[-1:])
+        document = document._replace(noindex=True) if terms.noindex else document
         return Page.of(copy, document, cached=body is None)
 
     @contextlib.asynccontextmanager

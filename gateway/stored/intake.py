@@ -65,6 +65,10 @@ class Intake:
     async def _index(self, url: Url, depth: int, page: Page) -> None:
         digest, report = digest_of_text(page), self._report
         is_duplicate = url in self._indexed or digest in self._digests
+        if page.document.noindex:
+            report.skipped[Skip.NOINDEX] += 1
+            self._follow_links(url, depth, page)
+            return await self._drop(url)
         if skip := Skip.DUPLICATE if is_duplicate else self._frontier.objection(url):
             report.skipped[skip] += 1
             return await self._drop(url)
@@ -78,6 +82,9 @@ class Intake:
         else:
             report.unchanged += 1
         await self._drop(self._earlier_holders.get(digest, url))
+        self._follow_links(url, depth, page)
+
+    def _follow_links(self, url: Url, depth: int, page: Page) -> None:
         for link in urls_among((link for link, _ in page.document.links), url):
             self._frontier.offer(link, depth + 1)
 

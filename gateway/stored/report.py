@@ -10,6 +10,7 @@ _MAX_FAILURES_NAMED = 20
 
 class Skip(StrEnum):
     ROBOTS = "robots_txt"
+    NOINDEX = "noindex"
     OUTSIDE = "outside_site"
     NO_PAGE = "not_a_page"
     TRAP = "trap"

@@ -153,6 +153,41 @@ def test_a_sitemap_may_be_as_large_as_the_protocol_says_and_may_not_lead_past_ro
     assert {*targets(site)} == site.pages.keys()
 
 
+async def test_a_page_that_says_noindex_is_followed_but_not_kept(gateway, site, monkeypatch):
+    def meta(name, content):
+        return {"head": f'<meta name=robots content=follow><meta name={name} content="{content}">'}
+
+    shut = {
+        "/": meta("ROBOTS", "NoIndex, follow"),
+        "/ours": meta("egressgate", "none"),
+        "/header": {"X_Robots_Tag": "max-snippet: 5, noindex"},
+        "/named": {"X_Robots_Tag": "otherbot: all, EgressGate: nofollow, noindex"},
+    }
+    free = {
+        "/theirs": meta("otherbot", "noindex"),
+        "/preview": meta("robots", "max-image-preview: none"),
+        "/other": {"X_Robots_Tag": "otherbot: nofollow, noindex"},
+    }
+
+    def page(request, _):
+        if request.headers.get("if-none-match") == f'"{len(rules)}"':
+            return reply(status=304)
+        said = rules.get(request.target, {}) | {"ETag": f'"{len(rules)}"'}
+        return article("Kiwi", f"kiwi at {request.target}", *shut, *free, **said)
+
+    site.pages |= dict.fromkeys(shut | free, page)
+    gateway.allow(site)
+    for rules, expected in (
+        ({}, (7, 0, 0, 0)),
+        (shut | free, (0, 0, 3, 4)),
+        (shut | free, (0, 0, 3, 0)),
+    ):
+        [report] = gateway.json("crawl", site.url)
+        assert (counts(report), report["skipped"].get("noindex", 0)) == (expected, 4 * bool(rules))
+    async with searching(gateway, monkeypatch) as search:
+        assert {*await search.paths("kiwi")} == free.keys()
+
+
 def test_a_site_without_end_is_cut_short_and_the_summary_says_so(gateway, site):
     def endless(request, _):
         folder, _, number = request.target.rpartition("/")

@@ -4,6 +4,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
+from gateway.extract.noindex import says_noindex
 from gateway.extract.web.features import Context
 from gateway.extract.web.linked_data import things_in, types_of
 from gateway.extract.web.urls import absolute
@@ -21,11 +22,13 @@ class Head:
         self.noscript = " ".join(node.text()[:300] for node in tree.css("noscript")[:20])
         self.things = things_in(tree)
         self.meta: dict[str, str] = {}
+        self.noindex = False
         for node in tree.css("meta[content]"):
             attributes = node.attributes
             for naming in ("property", "name", "itemprop", "http-equiv"):
                 if (name := attributes.get(naming)) and (content := attributes["content"]):
-                    self.meta.setdefault(name.strip().lower(), content.strip())
+                    self.meta.setdefault(name := name.strip().lower(), content.strip())
+                    self.noindex |= name in ("robots", "egressgate") and says_noindex(content)
         cited = tree.css('meta[name="citation_author"]') if "citation_author" in self.meta else []
         if len(cited) > 1:
             self.meta["citation_author"] = "; ".join(

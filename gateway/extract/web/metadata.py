@@ -62,6 +62,7 @@ def describe(tree: LexborHTMLParser, head: Head, outline: Outline, start: int) -
         language=_language(tree, head),
         image=_web_url(head, head.first("og:image", "twitter:image") or _image(things)),
         favicon=_web_url(head, icon.attrs["href"] if icon else None),
+        noindex=head.noindex,
     )
 
 
