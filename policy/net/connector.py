@@ -11,6 +11,7 @@ from collections.abc import Hashable
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import RawResponseMessage, StreamWriter
+from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
 from multidict import CIMultiDict
 
 from policy import Decision, Reason
@@ -21,6 +22,7 @@ from policy.net.sockets import describe_tls_error
 
 _HEAD_ALLOWANCE_BYTES = 256 * 1024
 _MAX_FIELD_BYTES = 65_536
+_MAX_FIELDS = 1024
 _IDLE_SECONDS = 15
 _SWITCHING_PROTOCOLS = 101
 
@@ -83,6 +85,7 @@ class Connection(ResponseHandler):
             auto_decompress=False,
             max_line_size=_MAX_FIELD_BYTES,
             max_field_size=_MAX_FIELD_BYTES,
+            max_headers=_MAX_FIELDS,
         )
         writer = StreamWriter(self, self._loop)
         await writer.write_headers(line, headers)
@@ -91,7 +94,13 @@ class Connection(ResponseHandler):
         writer.set_eof()
         hop.bytes_out += writer.output_size
         while True:
-            head, content = await self.read()
+            try:
+                head, content = await self.read()
+            except HttpProcessingError as error:
+                if isinstance(error.__cause__, LineTooLong) or "Too many headers" in error.message:
+                    limit = f"the limit is {_MAX_FIELDS} headers, of {_MAX_FIELD_BYTES} bytes each"
+                    raise Unreachable(Reason.BAD_RESPONSE, hop.passage.destination, limit) from None
+                raise
             if not 100 <= head.code < 200 or head.code == _SWITCHING_PROTOCOLS:
                 return head, content
 

@@ -67,7 +67,7 @@ class Delimited:
             except httptools.HttpParserError as error:
                 raise Malformed(str(error)) from None
             if self.size > MAX_HEAD_BYTES:
-                raise Malformed("send fewer or shorter fields", Reason.HEAD_TOO_LARGE)
+                raise Malformed(f"a head may have {MAX_HEAD_BYTES} bytes", Reason.HEAD_TOO_LARGE)
             start = end
         if self.done:
             self._finish()

@@ -280,8 +280,9 @@ LOCK = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O ({'o' * 32}) /U ({'u' 
         (pdf(""), "the PDF has no visible text"),
         (pdf(BODY, trailer=LOCK), "the PDF is encrypted"),
         (pdf(BODY)[:60], "the PDF is damaged"),
+        (pdf(BODY, page="/MediaBox [0 0 612 200000]"), "the PDF's pages .* or over 100,000"),
     ],
-    ids=["scan", "stamped scan", "blank", "encrypted", "cut short"],
+    ids=["scan", "stamped scan", "blank", "encrypted", "cut short", "vast"],
 )
 def test_an_unreadable_file_says_why(body, cause):
     with pytest.raises(Unreadable, match=f"^{cause}$"):

@@ -329,6 +329,16 @@ def test_a_reset_is_not_the_end_of_a_page(lab, scheme):
     assert failure(lab, f"{scheme}://site.test/") == "bad_response"
 
 
+@pytest.mark.parametrize(("count", "size"), [(1100, 1), (1, 70_000)])
+def test_a_head_past_its_limits_names_them(lab, count, size):
+    pages = lab.site().pages
+    pages["/many"] = reply(PAGE, **{f"X{n}": "a" for n in range(500)})
+    pages["/"] = reply(PAGE, **{f"X{n}": "a" * size for n in range(count)})
+    assert lab.fetch("http://site.test/many").body == PAGE
+    with pytest.raises(Unreachable, match="the limit is 1024 headers"):
+        lab.fetch("http://site.test/")
+
+
 def test_an_absurd_length_is_the_far_sides_failure(lab):
     lab.site().pages["/"] = reply(b"hi", Content_Length="0" * 5000 + "2")
     assert failure(lab, "http://site.test/") == "bad_response"

@@ -17,6 +17,7 @@ from gateway.extract.pdf.visibility import STAMP_CHARACTERS, pictured_share, vis
 SCAN = "is a scan or a picture, and its text cannot be read"
 OUTLINES = "is a drawing, and any text in it cannot be read"
 UNMAPPED = "has text in a font that does not say which letters it draws"
+ODD_SIZE = "has a side under 1 point or over 100,000, and is not read"
 DAMAGED = "is damaged and cannot be read"
 
 _PICTURED_SHARE = 0.15
@@ -31,7 +32,7 @@ def read_page(document: Any, index: int) -> Page:
         left, low, right, high = handle.get_bbox()
         box = Box(left, -high, right, -low)
         if not all(1 <= side <= _MAX_PAGE_POINTS for side in (right - left, high - low)):
-            return Page(index + 1, box, notice=DAMAGED)
+            return Page(index + 1, box, notice=ODD_SIZE)
         drawn = read_words(address_of(text.raw), text.count_chars())
         drawing = Drawing(address_of(handle.raw))
         is_unmapped = _is_unmapped(text)

@@ -11,7 +11,7 @@ from gateway.extract import facts
 from gateway.extract.document import Document, Unreadable
 from gateway.extract.pdf.assembly import write_markdown
 from gateway.extract.pdf.model import Box, Page
-from gateway.extract.pdf.page import DAMAGED, OUTLINES, SCAN, UNMAPPED, read_page
+from gateway.extract.pdf.page import DAMAGED, ODD_SIZE, OUTLINES, SCAN, UNMAPPED, read_page
 
 MAX_PAGES = 5_000
 _MIN_PAGES = 3  # enough to see what repeats in the margins
@@ -20,6 +20,7 @@ _CAUSES = {
     SCAN: "it is a scanned PDF with no text layer",
     OUTLINES: "the PDF holds drawings and no text",
     UNMAPPED: "the PDF's fonts do not say which letters they draw",
+    ODD_SIZE: "the PDF's pages have a side under 1 point or over 100,000",
     DAMAGED: "the PDF is damaged",
 }
 _DATE = re.compile(r"(?:D:)?(\d{8})(\d{6}|\d{4})?(?:([-+]\d\d)'?(\d\d)?)?")  # ISO 32000, 7.9.4
