@@ -47,9 +47,12 @@ class AuditIndex:
         for chain, unread in (await asyncio.to_thread(self._unread, cursors)).items():
             if only not in (None, chain):
                 continue
-            end = _end_of(unread)
-            while not await self._follow(unread, cursors.get(chain), end):
-                cursors = await self._cursors()  # another process was first; go on from there
+            # A cursor is only ever used with the files that were listed for it.
+            ahead, cursor, end = unread, cursors.get(chain), _end_of(unread)
+            while not await self._follow(ahead, cursor, end):
+                moved = await self._cursors()  # by another process, on or back
+                cursor = moved.get(chain)
+                ahead = (await asyncio.to_thread(self._unread, moved)).get(chain, [])
 
     async def heads(self) -> list[tuple[str, Head]]:
         async with self._database.reading() as connection:
@@ -120,8 +123,6 @@ class AuditIndex:
     ) -> bool:
         """Returns False if the chain's cursor was not where it was thought to be."""
         for segment, size in unread:
-            if cursor and segment.first_seq < cursor.segment:
-                continue
             position = cursor.position if cursor and cursor.segment == segment.first_seq else 0
             while position < size and (segment.first_seq, position) < end:
                 if not (lines := _read_lines(segment.path, position)):

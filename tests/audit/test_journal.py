@@ -94,6 +94,28 @@ async def test_an_indexer_that_is_overtaken_does_not_start_again(folder, write, 
         assert len(await indexed(quick)) == 60
 
 
+async def test_an_indexer_that_meets_a_rebuild_skips_no_file(folder, write, server):
+    living = write(50, each_file=20, close=False)
+    async with open_database(server) as serving, open_database(server) as command:
+        await AuditIndex(serving, folder).catch_up()
+        living.append({"event": "decision"})
+        living.flush()
+        writing = serving.writing
+
+        @contextlib.asynccontextmanager
+        async def once_it_is_emptied():
+            serving.writing = writing
+            with mock.patch.object(AuditIndex, "catch_up"):
+                await AuditIndex(command, folder).rebuild()
+            async with writing() as connection:
+                yield connection
+
+        serving.writing = once_it_is_emptied
+        for database in (serving, command):
+            await AuditIndex(database, folder).catch_up()
+        assert len(await indexed(command)) == 51
+
+
 @pytest.mark.parametrize("damage", [b"not json\n", b'{"seq":"\xff"}\n', b"\n", b"[1]\n", b'"x"\n'])
 async def test_a_damaged_line_does_not_hold_up_the_index(folder, write, server, damage):
     write(4)
