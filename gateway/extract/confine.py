@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import platform
 import site
 import struct
 import sys
@@ -10,29 +9,9 @@ import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
-_PR_SET_NO_NEW_PRIVS, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 38, 22, 2
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
-_ALLOW, _FAIL_WITH_EPERM = 0x7FFF0000, 0x00050001
-_FIRST_X32_CALL = 0x40000000
-_ARCHITECTURES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
-# By number on x86-64, then on ARM64.
-_FORBIDDEN_CALLS = {
-    "socket": (41, 198),
-    "connect": (42, 203),
-    "io_uring_setup": (425, 425),
-    "execve": (59, 221),
-    "execveat": (322, 281),
-    "kill": (62, 129),
-    "tkill": (200, 130),
-    "tgkill": (234, 131),
-    "rt_sigqueueinfo": (129, 138),
-    "rt_tgsigqueueinfo": (297, 240),
-    "ptrace": (101, 117),
-    "process_vm_readv": (310, 270),
-    "process_vm_writev": (311, 271),
-    "pidfd_open": (434, 434),
-}
+from gateway.extract.syscalls import restrict_calls
 
+_PR_SET_NO_NEW_PRIVS = 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _READ_FILE, _READ_FOLDER = 1 << 2, 1 << 3
 # How many kinds of file access each version of Landlock knows.
@@ -49,7 +28,7 @@ def confine() -> list[str]:
         return ["network", "files"]
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-    done = {"files": _restrict_files(libc, _code_folders()), "network": _forbid_calls(libc)}
+    done = {"files": _restrict_files(libc, _code_folders()), "network": restrict_calls(libc)}
     return [what for what, taken in done.items() if not taken]
 
 
@@ -79,19 +58,3 @@ def _restrict_files(libc: ctypes.CDLL, readable: Iterable[Path]) -> bool:
     restricted = call(_RESTRICT_SELF, ruleset, 0) == 0
     os.close(ruleset)
     return restricted
-
-
-def _forbid_calls(libc: ctypes.CDLL) -> bool:
-    if platform.machine() not in _ARCHITECTURES or sys.maxsize < 2**32:
-        return False
-    architecture, column = _ARCHITECTURES[platform.machine()]
-    refuse = (_RETURN, 0, 0, _FAIL_WITH_EPERM)
-    # Each test is followed by a refusal, which it skips or falls into.
-    program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), refuse]
-    program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _FIRST_X32_CALL), refuse]
-    for numbers in _FORBIDDEN_CALLS.values():
-        program += [(_IF_EQUAL, 0, 1, numbers[column]), refuse]
-    program.append((_RETURN, 0, 0, _ALLOW))
-    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in program))
-    described = struct.pack("HP", len(program), ctypes.addressof(code))
-    return bool(libc.prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_SECCOMP_MODE_FILTER), described) == 0)

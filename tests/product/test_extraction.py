@@ -26,9 +26,10 @@ facts = got.title, got.author, got.published_date, got.image, got.favicon
 print(json.dumps([*facts, got.extras, got.text]))
 """
 CONFINED_PROGRAM = """
-import json, os, socket, sys
+import fcntl, json, os, resource, socket, sys
 from gateway.extract.confine import confine
 port, secret, folder = sys.argv[1:]
+parent = os.getppid()
 kept = confine() if os.environ["CONFINE"] else []
 attempts = {
     "connect": lambda: socket.create_connection(("127.0.0.1", int(port))),
@@ -36,13 +37,18 @@ attempts = {
     "read": lambda: open(secret).read(),
     "list": lambda: os.listdir(folder),
     "write": lambda: open(f"{folder}/new", "w"),
-    "environment": lambda: open(f"/proc/{os.getppid()}/environ").read(),
-    "signal": lambda: os.kill(os.getppid(), 0),
+    "environment": lambda: open(f"/proc/{parent}/environ").read(),
+    "signal": lambda: os.kill(parent, 0),
+    "signal by fcntl": lambda: fcntl.fcntl(1, fcntl.F_SETOWN, parent),
+    "limits": lambda: resource.prlimit(parent, resource.RLIMIT_NOFILE),
+    "mode": lambda: os.chmod(secret, 0o600),
+    "times": lambda: os.utime(secret),
+    "fork": lambda: os.fork() or os._exit(0),
 }
 def works(attempt):
     try:
         return attempt() or True
-    except PermissionError:
+    except OSError:
         return False
 print(json.dumps([kept, [name for name, attempt in attempts.items() if works(attempt)]]))
 """
@@ -134,7 +140,7 @@ def test_a_confined_process_reaches_no_network_file_or_process(hosts, tmp_path, 
     kept, reached = json.loads(subprocess.check_output(command, env={"CONFINE": "1" * confined}))
     if kept:
         pytest.skip(f"this kernel cannot take away: {kept}")
-    assert len(reached) == (0 if confined else 7), reached
+    assert len(reached) == (0 if confined else 12), reached
 
 
 def test_the_gateways_workers_are_confined_and_die_with_it(gateway, hosts):
