@@ -104,7 +104,7 @@ class Guard:
     async def trace(self, caller: Caller, url: Url) -> Trace:
         """Judge and record a URL that something else is to fetch. Raises `EgressError`."""
         passage, addresses = Passage(caller, url.destination, str(url)), tuple[Address, ...]()
-        if not self.dialler.hands_over(passage):
+        if not (self.dialler.hands_over(passage) or _unfit(caller)):  # `vouch` refuses the unfit
             try:
                 decision = await self.decide(caller.identity.policy, url.destination)
             except LookupFailed as error:
@@ -207,9 +207,8 @@ class Guard:
         if not written:
             return self.stop(passage, Decision.refusal(Reason.AUDIT_UNAVAILABLE))
         passage.cleared = True
-        identity = passage.caller.identity
-        # A reload or a revocation may have come between the decision and its record.
-        changed = identity.revoked or identity.policy is not judged_by
+        # A reload or a revocation may have come between the request and its record.
+        changed = passage.caller.identity.policy is not judged_by or _unfit(passage.caller)
         if passage.holder is None:
             self.release(passage)
         elif changed and (refusal := self._second_thoughts(passage)):

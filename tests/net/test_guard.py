@@ -5,8 +5,8 @@ from unittest import mock
 
 import pytest
 
-from policy import Address, Destination
-from policy.net.errors import EgressError
+from policy import Address, Destination, Url
+from policy.net.errors import EgressError, Refused
 from policy.net.eyeballs import start_connecting
 from policy.net.identity import Caller
 from policy.net.passage import Passage
@@ -118,6 +118,24 @@ def test_the_dial_waits_for_the_record(lab, revoked_meanwhile):
     lab.call(written, True)
     assert wire.reply("CONNECT").status == (407 if revoked_meanwhile else 200)
     assert len(lab.dialler.dialled) == (not revoked_meanwhile)
+
+
+def test_a_scope_that_is_lost_during_the_lookup_stops_the_dial(lab):
+    def answer():
+        lab.agent.scopes = frozenset({"contents"})
+        return [PUBLIC]
+
+    lab.site()
+    lab.resolver.zone["site.test"] = answer
+    assert lab.wire().connect("site.test:80").outcome == (403, "missing_scope")
+    assert lab.dialler.dialled == []
+
+
+def test_a_revoked_caller_causes_no_lookup_for_a_handover(lab):
+    lab.agent.revoked = True
+    with pytest.raises(Refused):
+        lab.run(lab.guard.trace(Caller(lab.agent, "id", "provider"), Url.parse("http://a.test/")))
+    assert lab.resolver.asked == []
 
 
 def test_happy_eyeballs_passes_over_dead_and_silent_addresses(lab, reach):
