@@ -12,15 +12,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from gateway.accounts.roster import Grant, digest_of
 from gateway.errors import Failure
 from gateway.store.database import Database
-from gateway.store.schema import keys, revisions
+from gateway.store.revisions import Revision
+from gateway.store.schema import keys
 from gateway.times import stamp
 
 POLL_SECONDS = 0.2
 """How often a running gateway looks for changed keys."""
 
 _PATIENCE_SECONDS = 2
-_KEY_REVISION = revisions.c.subject == "keys"
-_READ_REVISION = sa.select(revisions.c.number).where(_KEY_REVISION)
+_REVISION = Revision("keys")
+_READ_REVISION = sa.select(_REVISION.number)
 
 
 class StoredKey(NamedTuple):
@@ -94,9 +95,7 @@ class KeyStore:
 async def changing_credentials(database: Database) -> AsyncIterator[AsyncConnection]:
     """Raising the revision tells every process, and doing it first makes changes take turns."""
     async with database.writing() as connection:
-        await connection.execute(
-            revisions.update().where(_KEY_REVISION).values(number=revisions.c.number + 1)
-        )
+        await _REVISION.advance(database, connection)
         yield connection
 
 

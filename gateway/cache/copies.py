@@ -3,10 +3,10 @@
 import functools
 import hashlib
 import time
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from policy import Policy, Scope, classify
+from policy import Address, Destination, Policy, Scope, classify
 from policy.net.passage import Trace
 
 SHARED = "*"
@@ -66,4 +66,18 @@ def is_public(traces: tuple[Trace, ...]) -> bool:
     return all(
         trace.addresses and all(classify(each) is Scope.PUBLIC for each in trace.addresses)
         for trace in traces
+    )
+
+
+def write_traces(traces: Sequence[Trace]) -> list[dict[str, Any]]:
+    return [
+        {"to": str(destination), "addresses": [*map(str, addresses)], "url": url}
+        for destination, addresses, url in traces
+    ]
+
+
+def read_traces(rows: Sequence[dict[str, Any]]) -> tuple[Trace, ...]:
+    return tuple(
+        Trace(Destination.parse(row["to"]), tuple(map(Address.parse, row["addresses"])), row["url"])
+        for row in rows
     )

@@ -8,27 +8,23 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from gateway.cache.copies import Copy
+from gateway.cache.copies import Copy, read_traces, write_traces
 from gateway.cache.editions import Edition
 from gateway.extract.document import Document
 from gateway.store.database import Database
-from gateway.store.schema import revisions, web_documents, web_pages
+from gateway.store.revisions import Revision
+from gateway.store.schema import web_documents, web_pages
 from gateway.times import stamp
-from policy import Address, Destination
 from policy.net.codings import zstd
-from policy.net.passage import Trace
 
 Row = dict[str, Any]
 
 _ROW_BYTES = 500
 _PATIENCE_SECONDS = 15
-_SUBJECT = "web_pages"
-_IS_WANTED = web_pages.c.key.in_(sa.bindparam("keys", expanding=True))
-_REVISION = sa.select(revisions.c.number).where(revisions.c.subject == _SUBJECT).scalar_subquery()
+_REVISION = Revision("web_pages")
 _COPIES = sa.select(
-    *(web_pages.c[name] for name in Copy._fields), sa.func.coalesce(_REVISION, 0).label("revision")
-).where(_IS_WANTED)
-_ANY_COPY = sa.select(sa.exists().where(_IS_WANTED))
+    *(web_pages.c[name] for name in Copy._fields), _REVISION.number.label("revision")
+).where(web_pages.c.key.in_(sa.bindparam("keys", expanding=True)))
 _DOCUMENTS = web_documents.select().where(
     web_documents.c.key.in_(sa.bindparam("keys", expanding=True)),
     web_documents.c.variant.in_(sa.bindparam("variants", expanding=True)),
@@ -55,12 +51,8 @@ class Shelf:
         self._database = database
         # Made once: building one costs more than running it.
         self._put_pages, self._put_documents = map(self._upsert, (web_pages, web_documents))
-        self._raise_revision = (
-            database.insert(revisions)
-            .values(subject=_SUBJECT, number=1)
-            .on_conflict_do_update(
-                index_elements=["subject"], set_={"number": revisions.c.number + 1}
-            )
+        self._add_pages = (
+            database.insert(web_pages).on_conflict_do_nothing().returning(web_pages.c.key)
         )
 
     async def copies(self, wanted: list[Sequence[str]]) -> list[Found]:
@@ -92,22 +84,25 @@ class Shelf:
         documents = {(each["key"], each["variant"]): each for _, each in packed if each}
         confirmed = {change.copy.key: change.copy for change in changes if change.confirmed}
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
-            replaces = pages and await connection.scalar(_ANY_COPY, {"keys": [*pages]})
+            for added in (
+                await connection.scalars(self._add_pages, _in_order(pages)) if pages else ()
+            ):
+                del pages[added]
             if pages:
                 await connection.execute(self._put_pages, _in_order(pages))
             for copy in _in_order(confirmed):
                 await connection.execute(web_pages.update().where(_is(copy)).values(_row(copy)))
             if documents:
                 await connection.execute(self._put_documents, _in_order(documents))
-            if replaces or confirmed:
-                await connection.execute(self._raise_revision)
+            if pages or confirmed:
+                await _REVISION.advance(self._database, connection)
         return [sum(row["size"] for row in rows if row) for rows in packed]
 
     async def remove(self, keys: Sequence[str]) -> None:
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
             for table in (web_pages, web_documents):
                 await connection.execute(table.delete().where(table.c.key.in_(keys)))
-            await connection.execute(self._raise_revision)
+            await _REVISION.advance(self._database, connection)
 
     def _upsert(self, table: sa.Table) -> sa.Insert:
         insert = self._database.insert(table)
@@ -161,17 +156,3 @@ def _copy(row: Row) -> Copy:
     row["hops"], row["sources"] = read_traces(row["hops"]), read_traces(row["sources"])
     row["fetched"] = datetime.fromisoformat(row["fetched"]).timestamp()
     return Copy(**row)
-
-
-def write_traces(traces: Sequence[Trace]) -> list[Row]:
-    return [
-        {"to": str(destination), "addresses": [*map(str, addresses)], "url": url}
-        for destination, addresses, url in traces
-    ]
-
-
-def read_traces(rows: Sequence[Row]) -> tuple[Trace, ...]:
-    return tuple(
-        Trace(Destination.parse(row["to"]), tuple(map(Address.parse, row["addresses"])), row["url"])
-        for row in rows
-    )

@@ -35,7 +35,6 @@ keys = Table(
     Column("revoked", Text),
 )
 
-# Each change to a table raises its number here, so that processes can poll one row.
 revisions = Table(
     "revisions",
     metadata,

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from gateway.cache.copies import SHARED, key_of
-from gateway.cache.shelf import write_traces
+from gateway.cache.copies import SHARED, key_of, write_traces
 from gateway.pages.job import Page
 from gateway.providers.tidy import MAX_TITLE_CHARACTERS
 from gateway.store.database import Database

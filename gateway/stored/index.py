@@ -8,8 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.cache.copies import is_public
-from gateway.cache.shelf import read_traces
+from gateway.cache.copies import is_public, read_traces
 from gateway.pages.reader import VIA
 from gateway.providers.shapes import Found, Hit, Query
 from gateway.ranking.passages import excerpt
