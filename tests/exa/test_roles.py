@@ -328,7 +328,7 @@ def test_an_organisations_own_key_is_not_charged(fresh, storage):
 
 
 def test_no_key_appears_in_any_file_log_or_error(fresh):
-    [serpapi] = listing(fresh, "serpapi", key="secret:serp", timeout_seconds=0.5)
+    [serpapi] = listing(fresh, "serpapi", key="secret:serp", timeout_seconds=2)
     gateway = fresh.gateway.configure(audit={"query_values": True}).start()
     assert "needs key" in fresh.search(status=400)["error"]
     said = [gateway.run("secrets", "set", "serp", stdin=PROVIDER_KEY).stdout]

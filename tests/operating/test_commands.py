@@ -21,8 +21,10 @@ def test_a_damaged_index_row_is_explained(gateway, damage):
 
 def test_pages_that_were_paid_for_are_printed_though_a_later_call_fails(gateway, hosts):
     site = hosts.site()
-    urls = [f"http://{site.authority}/"] * 100 + [f"http://{site.authority}/{'x' * 3000}"]
-    done = gateway.allow(site).run("fetch", "--json", *urls, status=2)
+    gateway.allow(site).configure(billing={"enabled": True}).run(
+        "wallet", "add", "default", "0.001"
+    )
+    done = gateway.run("fetch", "--json", *[f"http://{site.authority}/"] * 101, status=1)
     assert len(done.stdout.splitlines()) == 100
 
 

@@ -1,6 +1,7 @@
 """`POST /contents` and `egressgate fetch`."""
 
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -184,12 +185,14 @@ def test_unknown_fields_are_warned_of_and_cannot_pick_a_proxy(api, site):
 
 
 def test_one_clients_slow_pages_do_not_hold_up_another(api, site):
-    site.pages["/stuck"] = lambda request, sock: time.sleep(2) or reply(b"late")
+    served = threading.Event()
+    site.pages["/stuck"] = lambda request, sock: served.wait(20) and reply(b"late")
     with ThreadPoolExecutor() as pool:
         stuck = pool.submit(api.contents, *(f"{site.url}/stuck?{number}" for number in range(8)))
         eventually(lambda: sum("stuck" in request.target for request in site.requests) == 7)
         assert api.contents(site.url, key=OTHER_KEY)["results"]
         assert not stuck.done()
+        served.set()
 
 
 def test_a_parser_that_hangs_or_dies_costs_one_page(gateway, site):

@@ -40,13 +40,15 @@ def test_a_rotated_key_overlaps_its_successor_then_expires(gateway, hosts):
     gateway.allow(echo).start()
     old = create(gateway, "builder", "--scope", "proxy")
     tunnel = gateway.wire().tunnel(echo.authority, login=f"Bearer {old}")
-    new = gateway.json("keys", "rotate", "builder", "--overlap", "3s")[0]["key"]
+    gateway.run("keys", "rotate", "builder", "--overlap", "1h")
+    time.sleep(0.5)  # for the gateway to hear of it
     assert tunnel.echoes()
+    new = gateway.json("keys", "rotate", "builder", "--overlap", "1s")[0]["key"]
     assert tunnel.rest() == b""
     assert gateway.wire().connect(echo.authority, login=f"Bearer {old}").status == 407
     assert gateway.wire().tunnel(echo.authority, login=f"Bearer {new}").echoes()
     assert "contents" in gateway.contents("http://a.test/", key=new, status=403)["error"]
-    assert [key["status"] for key in gateway.json("keys", "list")] == ["expired", "active"]
+    assert [key["status"] for key in gateway.json("keys", "list")] == ["expired"] * 2 + ["active"]
 
 
 def test_revoking_a_key_ends_its_fetch(gateway, hosts):

@@ -181,7 +181,7 @@ def test_idle_strangers_cannot_use_up_the_descriptors(gateway, hosts, listener):
     site = hosts.site()
     gateway.allow(site).start("prlimit", "--nofile=256")
     for _ in range(600):
-        gateway.wire(listener)
+        gateway.wire(listener).send(b"G")
     time.sleep(0.2)
     assert gateway.wire().get(f"http://{site.authority}/").status == 200
     assert gateway.contents(f"http://{site.authority}/")["statuses"][0]["status"] == "success"

@@ -165,7 +165,7 @@ def test_a_page_behind_a_password_is_neither_stored_nor_served_from_the_store(sh
 def test_simultaneous_requests_cause_one_fetch(shared, answer):
     gateway, site = shared
     path = f"/{os.urandom(4).hex()}"
-    site.pages[path] = lambda *_: time.sleep(1) or answer
+    site.pages[path] = lambda *_: time.sleep(2) or answer
     answers = at_once([(gateway, {"urls": [f"{site.url}{path}"]})] * 40)
     outcomes = {
         body["statuses"][0].get("error", {}).get("tag") or body["results"][0]["text"]
@@ -270,9 +270,10 @@ def test_sharing_is_for_public_pages_alone(sealed):
 
 def test_the_settings_bound_a_copys_life_or_turn_the_cache_off(gateway, site):
     url = versions(site, "/a", Cache_Control="max-age=600")
-    gateway.allow(site).configure(cache={"fresh_hours": 1 / 3600}).start()
+    gateway.allow(site).start()
     assert [read(gateway, url)[0] for _ in range(2)] == ["v1", "v1"]
-    time.sleep(1)
+    gateway.configure(cache={"fresh_hours": 0.1 / 3600}).reload()
+    time.sleep(0.1)
     assert read(gateway, url)[0] == "v2"
     gateway.configure(cache={"enabled": False}).reload()
     assert [read(gateway, url, maxAgeHours=1)[0] for _ in range(2)] == ["v3", "v4"]
