@@ -148,3 +148,13 @@ def test_answers_of_the_wrong_kind_are_a_refusal(answers):
 def test_a_url_never_shows_its_password():
     url = Url.parse("https://user:hunter2@example.com/")
     assert "hunter2" not in f"{url} {url!r}"
+
+
+def test_a_name_may_be_as_long_as_dns_allows_and_no_longer():
+    assert DEFAULT.check(f"http://{'a.' * 126}b/").passes
+    assert not DEFAULT.check(f"http://{'a.' * 126}bc/").passes
+
+
+def test_only_a_url_with_no_scheme_is_told_to_add_one():
+    assert "start the URL with" in DEFAULT.check("example.com/a").remedy
+    assert "host or port" in DEFAULT.check("http://exa mple.com/").remedy

@@ -2,7 +2,7 @@
 
 import pytest
 
-from policy import Address, Policy, Surroundings, Url
+from policy import Address, Destination, Policy, Surroundings, Url
 
 PUBLIC, PRIVATE = "11.0.0.1", "10.2.0.5"
 UNASKED = None  # the name must be decided without a lookup
@@ -18,6 +18,7 @@ ORDER = [
     (ALL | REPORT, "http://a.test", [PUBLIC, "fe80::1"], "deny", "link_local", None),
     (ALL | SWITCH, "http://a.test", ["0.0.0.0"], "deny", "reserved_address", None),
     (ALL, "http://a.test", [PRIVATE, "169.254.0.1"], "deny", "link_local", None),
+    (ALL | REPORT, "http://a.test", ["febf:ffff::1"], "deny", "link_local", None),
     # 2. deny.
     (ALL | {"deny": [".a.test"]}, "http://x.A.test.", UNASKED, "deny", "deny_rule", ".a.test"),
     ({"allow": ["a.test"], "deny": ["*"]}, "http://a.test", UNASKED, "deny", "deny_rule", "*"),
@@ -26,6 +27,9 @@ ORDER = [
     (ALL | {"deny": ["11.0.0.0/8"]}, "http://a.test", ["12.0.0.1", PUBLIC], "deny", "deny_rule", "11.0.0.0/8"),
     (ALL | {"deny": [PUBLIC]}, "http://a.test", ["64:ff9b::b00:1"], "deny", "deny_rule", PUBLIC),
     (ALL | {"deny": [PUBLIC]}, "http://[::ffff:b00:1]", UNASKED, "deny", "deny_rule", PUBLIC),
+    (ALL | {"deny": ["0.0.0.0/0"]}, "http://a.test", [PUBLIC], "deny", "deny_rule", "0.0.0.0/0"),
+    (ALL | {"deny": [f"{PUBLIC}/32"]}, "http://a.test", [PUBLIC], "deny", "deny_rule", f"{PUBLIC}/32"),
+    (ALL | {"deny": ["http://a.test/"]}, "http://a.test/x", UNASKED, "deny", "deny_rule", "http://a.test/"),
     (ALL | {"deny": ["::/0"]}, f"http://{PUBLIC}", UNASKED, "allow", "allowed", "*"),
     (ALL | {"deny": ["::/0"]}, "http://[2a00::1]", UNASKED, "deny", "deny_rule", "::/0"),
     ({"allow_private": ["a.test"], "deny": [PRIVATE]}, "http://a.test", [PRIVATE], "deny", "deny_rule", PRIVATE),
@@ -54,6 +58,8 @@ ORDER = [
     ({"allow": ["a.test:22"]}, "http://a.test:22", [PUBLIC], "allow", "allowed", "a.test:22"),
     ({"allow": ["https://a.test"]}, "http://a.test", UNASKED, "deny", "port_not_allowed", None),
     ({"allow": ["*:22"]}, f"http://{PUBLIC}:22", UNASKED, "allow", "allowed", "*:22"),
+    (ALL | {"ports": "any"}, f"http://{PUBLIC}:1", UNASKED, "allow", "allowed", "*"),
+    ({"allow_private": ["a.test:81"]}, "http://a.test", UNASKED, "deny", "port_not_allowed", None),
     # 4. Private addresses.
     (ALL, "http://a.test", [PUBLIC, PRIVATE], "deny", "private_address", None),
     ({"allow": ["a.test"]}, "http://a.test", [PRIVATE], "deny", "private_address", None),
@@ -80,6 +86,8 @@ ORDER = [
     # Report mode relaxes `allow` and `ports`, and nothing else.
     (REPORT, "http://a.test", [PUBLIC], "would_deny", "host_not_allowed", None),
     (REPORT | ALL, f"http://{PUBLIC}:22", UNASKED, "would_deny", "port_not_allowed", None),
+    (REPORT, f"http://{PUBLIC}", UNASKED, "would_deny", "host_not_allowed", None),
+    (REPORT | SWITCH, f"http://{PRIVATE}:22", UNASKED, "would_deny", "private_address", None),
     (REPORT | ALL, "http://a.test", [PUBLIC], "allow", "allowed", "*"),
     (REPORT, "http://a.test", [PRIVATE], "deny", "private_address", None),
     (REPORT, "http://localhost", UNASKED, "deny", "private_address", None),
@@ -136,6 +144,8 @@ def test_placeholder_dns_is_for_names_only_and_is_marked_unpinned():
     decision = decide(vpn, "http://a.test", ["198.18.0.7"])
     assert (decision.verdict, decision.unpinned) == ("allow", True)
     assert not decide(vpn, "http://a.test", [PUBLIC]).unpinned
+    assert decide(vpn, "http://a.test", ["198.18.0.7", PUBLIC]).unpinned
+    assert decide(vpn, "http://a.test", ["64:ff9b::198.18.0.7"]).verdict == "deny"
     assert vpn.check("http://198.18.0.7").verdict == "deny"
 
 
@@ -160,3 +170,49 @@ def test_a_networks_own_nat64_prefix_carries_only_public_addresses():
     assert decide(policy, "http://a.test", ["64:ff9b:1::b00:1"]).verdict == "allow"
     assert decide(policy, "http://a.test", ["2a00:64::a9fe:a9fe"]).reason == "metadata"
     assert decide(policy, "http://a.test", ["2a00:64::a00:1"]).verdict == "deny"
+
+
+@pytest.mark.parametrize(
+    ("prefix", "address", "reason"),
+    [
+        ("fd00:ec2::/96", "fd00:ec2::b00:1", "metadata"),
+        ("fe80::/96", "fe80::b00:1", "link_local"),
+        ("::/32", "169.254.0.1", "link_local"),
+        ("::/64", PRIVATE, "private_address"),
+    ],
+)
+def test_no_nat64_prefix_makes_a_closed_address_public(prefix, address, reason):
+    policy = Policy(**ALL, surroundings=Surroundings(nat64_prefixes=[prefix]))
+    assert decide(policy, "http://a.test", [address]).reason == reason
+
+
+@pytest.mark.parametrize("prefix", ["2a00:64::/95", "0.0.0.0/0"])
+def test_a_nat64_prefix_with_no_layout_is_an_error(prefix):
+    with pytest.raises(ValueError, match="an IPv6 range of length"):
+        Surroundings(nat64_prefixes=[prefix])
+
+
+def test_our_own_services_are_closed_by_name_by_address_and_through_nat64():
+    own = {("db.test", 80), (Address.parse(PUBLIC), 80)}
+    policy = Policy(**ALL, surroundings=Surroundings(is_own=lambda *place: place in own))
+    assert decide(policy, "http://db.test", UNASKED).reason == "own_endpoint"
+    for answer in (PUBLIC, "64:ff9b::b00:1"):
+        assert decide(policy, "http://a.test", [answer]).reason == "own_endpoint"
+
+
+@pytest.mark.parametrize(
+    ("settings", "host", "reached", "reason"),
+    [
+        (ALL, "a.test", [PUBLIC], "allowed"),
+        (ALL, "a.test", [], "allowed"),
+        (ALL, "a.test", [PRIVATE], "private_address"),
+        (ALL | {"deny": ["a.test"]}, "a.test", [PUBLIC], "deny_rule"),
+        ({"allow_private": ["127.0.0.1"]}, "localhost", ["127.0.0.1"], "allowed"),
+        ({"allow_private": ["127.0.0.1"]}, "localhost", ["127.0.0.1", "::1"], "private_address"),
+    ],
+)
+def test_what_was_reached_is_judged_again_with_no_lookup(settings, host, reached, reason):
+    addresses = [*map(Address.parse, reached)]
+    decision = Policy(**settings).decide_again(Destination.parse(host, 80), addresses)
+    assert (decision.reason, decision.provisional) == (reason, False)
+    assert decision.unpinned == (not reached)

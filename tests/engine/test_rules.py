@@ -14,6 +14,10 @@ from policy import InvalidRule, Policy, Rule, parse_rule_list
         ("example.com/24", "cannot match a path"),
         ("10.2.3.4/16", 'write "10.2.0.0/16"'),
         ("10.0.0.0/33", "from 0 to 32"),
+        ("10.0.0.0/\u0668", "from 0 to 32"),
+        ("example.com:0", "from 1 to 65535"),
+        ("example.com:65536", "from 1 to 65535"),
+        ("example.com:\u0668\u0660", "from 1 to 65535"),
         ("10/8", "all four parts"),
         ("api.*.com", "* stands only alone or at the start"),
         ("*.10.0.0.1", "write a range"),
@@ -36,6 +40,32 @@ def test_a_bad_rule_says_what_to_write(text, advice):
 def test_a_private_rule_in_allow_is_sent_to_allow_private(rule):
     with pytest.raises(InvalidRule, match="write it in allow_private"):
         Policy(allow=[rule])
+
+
+@pytest.mark.parametrize("rule", ["metadata.goog", "169.254.0.0/16"])
+def test_a_rule_in_allow_that_can_never_hold_is_an_error(rule):
+    with pytest.raises(InvalidRule, match="can never be reached"):
+        Policy(allow=[rule])
+
+
+def test_a_misspelt_mode_is_an_error():
+    with pytest.raises(ValueError, match="mode is"):
+        Policy(mode="Report")
+
+
+@pytest.mark.parametrize(
+    ("allow", "deny", "refuses_none", "denies_addresses"),
+    [
+        ("*", [], True, False),
+        ("a.test", [], False, False),
+        ("*", ["a.test"], False, False),
+        ("*", ["a.test", "11.0.0.1"], False, True),
+    ],
+)
+def test_a_policy_tells_which_checks_can_be_spared(allow, deny, refuses_none, denies_addresses):
+    policy = Policy(allow=[allow], deny=deny)
+    assert policy.refuses_no_public_host == refuses_none
+    assert policy.denies_addresses == denies_addresses
 
 
 def test_allow_private_takes_no_wildcard():
@@ -66,6 +96,7 @@ def test_the_label_follows_the_content_and_not_its_order():
     assert label == Policy("ci", allow=["b.test", "a.test"]).label
     assert label != Policy("ci", allow=["a.test"], deny=["b.test"]).label
     assert label != Policy("ci", allow=["a.test", "b.test"], mode="report").label
+    assert len({Policy(ports=ports).label for ports in ([80], [443], "any")}) == 3
 
 
 def lines_run_to_decide(rule_count):
