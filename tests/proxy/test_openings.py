@@ -15,6 +15,16 @@ OURS, THEIRS = server_name(b"site.test"), server_name(b"other.test")
 PLACEHOLDER_ECH = b"\xfe\x0d" + sized(2, bytes(200))
 PADDING = b"\0\x15" + sized(2, bytes(30_000))
 MISMATCH, NOT_TLS = "name_mismatch", "tls_required"
+BODY = hello(OURS)[9:]
+
+
+def framed(body, after=b""):
+    return b"\x16\3\1" + sized(2, b"\1" + sized(3, body) + after)
+
+
+def to_our_host(line):
+    return line + b" HTTP/1.1\r\nHost: site.test\r\n\r\n"
+
 
 # target, first bytes, the reason for refusing them
 OPENINGS = {
@@ -24,6 +34,9 @@ OPENINGS = {
     "tiny records": ("site.test:443", hello(OURS, record_bytes=1), None),
     "large": ("site.test:443", hello(PADDING, OURS), None),
     "address with no name": (f"{PUBLIC}:443", client_hello(None), None),
+    "no extensions": (f"{PUBLIC}:443", framed(BODY[:41]), None),
+    "many ciphers": ("site.test:443", framed(BODY[:35] + sized(2, bytes(300)) + BODY[39:]), None),
+    "early data": ("site.test:443", hello(OURS) + b"\x17\3\3" + sized(2, b"early"), None),
     "another name": ("site.test:443", client_hello("other.test"), MISMATCH),
     "a subdomain": ("site.test:443", client_hello("www.site.test"), MISMATCH),
     "another name, late": ("site.test:443", hello(PADDING, THEIRS, record_bytes=500), MISMATCH),
@@ -34,6 +47,12 @@ OPENINGS = {
     "two extensions": ("site.test:443", hello(OURS, THEIRS), NOT_TLS),
     "too large": ("site.test:443", b"\x16\3\1" + sized(2, b"\1\1\0\1"), NOT_TLS),
     "empty records": ("site.test:443", b"\x16\3\1\0\0", NOT_TLS),
+    "another record type": ("site.test:443", b"\x17" + hello(OURS)[1:], NOT_TLS),
+    "another version": ("site.test:443", b"\x16\2" + hello(OURS)[2:], NOT_TLS),
+    "another message": ("site.test:443", hello(OURS)[:5] + b"\2" + hello(OURS)[6:], NOT_TLS),
+    "more in the record": ("site.test:443", framed(BODY, after=b"\1"), NOT_TLS),
+    "name past the extensions": ("site.test:443", framed(BODY[:41] + b"\0\0" + OURS), NOT_TLS),
+    "extension past the end": ("site.test:443", hello(OURS, b"\0\x15\0\x09"), NOT_TLS),
     "SSH on 443": ("site.test:443", b"SSH-2.0-x\r\n", NOT_TLS),
     "HTTP on 443": ("site.test:443", b"GET / HTTP/1.1\r\nHost: site.test\r\n\r\n", NOT_TLS),
     "TLS elsewhere": ("site.test:7", client_hello("site.test"), None),
@@ -53,6 +72,18 @@ OPENINGS = {
         b"GET http://other.test/ HTTP/1.1\r\nHost: site.test\r\n\r\n",
         MISMATCH,
     ),
+    "absolute, ours": ("site.test:7", to_our_host(b"GET http://site.test/"), None),
+    "user info": ("site.test:7", to_our_host(b"GET http://other.test@site.test/"), MISMATCH),
+    "backslash": ("site.test:7", to_our_host(b"GET http://site.test/\\@other.test/"), MISMATCH),
+    "CONNECT, ours": ("site.test:7", to_our_host(b"CONNECT site.test:7"), None),
+    "CONNECT onward": ("site.test:7", to_our_host(b"CONNECT other.test:7"), MISMATCH),
+    "another Host, late": (
+        "site.test:7",
+        b"GET /%b HTTP/1.1\r\nHost: other.test\r\n\r\n" % (b"a" * 2000),
+        MISMATCH,
+    ),
+    "endless target": ("site.test:7", b"GET /" + b"a" * 70_000, "head_too_large"),
+    "HTTP/2": ("site.test:7", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", None),
     "no version": ("site.test:7", b"GET http://other.test/\r\n", "bad_request"),
     "loose": ("site.test:7", b"get\t/  http/1.1\nHost: other.test\n\n", "bad_request"),
     "long line": (
