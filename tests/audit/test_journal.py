@@ -59,6 +59,22 @@ async def test_a_failed_sync_is_a_failed_write(folder):
     assert verify(folder, SEALER).problems == []
 
 
+async def test_of_a_write_that_is_cut_short_only_whole_records_are_confirmed(folder):
+    journal, results, pwrite = Journal(folder, SEALER, 10**6), [], os.pwrite
+
+    def fill_the_disk(fd, data, offset):
+        if offset:
+            raise OSError(28, "No space left on device")
+        return pwrite(fd, data[: data.index(b"\n") + 9], offset)
+
+    for _ in range(3):
+        journal.append({"event": "x"}, results.append)
+    with mock.patch("os.pwrite", fill_the_disk):
+        journal.flush()
+    journal.close()
+    assert (results, verify(folder, SEALER).problems) == ([True, False, False], [])
+
+
 async def indexed(database):
     return [json.loads(record) async for record in find_records(database, Filters())]
 

@@ -4,7 +4,8 @@ import gzip
 
 import pytest
 
-from gateway.extract.document import Unreadable
+from gateway.extract.convert import to_document
+from gateway.extract.document import Options, Source, Unreadable
 from tests.extract.pages import read
 
 RUSSIAN = "Прилив приходит дважды в сутки, потому что луна притягивает море."
@@ -132,3 +133,9 @@ def test_a_feed_neither_reads_files_nor_inflates(tmp_path):
     for entities in (f'<!ENTITY e9 SYSTEM "file://{tmp_path}/file">', f'<!ENTITY e0 "ha">{laughs}'):
         feed = f'<?xml version="1.0"?><!DOCTYPE rss [{entities}]><rss><channel><title>&e9;</title></channel></rss>'
         assert read(feed, "text/xml").text == feed
+
+
+def test_plain_text_that_is_cut_says_so():
+    source = Source(b"Spring tides", "", "text/plain")
+    cut, whole = (to_document(source, Options(length)) for length in (6, 12))
+    assert (cut.text, cut.truncated, whole.truncated) == ("Spring", True, False)

@@ -123,6 +123,18 @@ def test_credentials_stay_with_their_origin(lab, elsewhere):
     assert request.headers.keys() == {"host", "user-agent", "accept", "accept-encoding"}
 
 
+def test_credentials_do_not_follow_a_step_down_to_http_on_the_same_port(lab):
+    secure, plain = lab.site(port=443, tls=True), lab.hosts.site()
+
+    def step_down(*_):
+        lab.place(plain, "site.test", 443)
+        return redirect("http://site.test:443/")
+
+    secure.pages["/"] = step_down
+    lab.fetch("https://site.test/", headers={"X-Api-Key": "secret"})
+    assert "x-api-key" not in plain.requests[0].headers
+
+
 def test_a_post_follows_no_redirect(lab):
     site = lab.site()
     site.pages["/"] = redirect("/elsewhere", 307)

@@ -9,7 +9,7 @@ from policy import Address, Destination, Url
 from policy.net.errors import EgressError, Refused
 from policy.net.eyeballs import start_connecting
 from policy.net.identity import Caller
-from policy.net.passage import Passage
+from policy.net.passage import Passage, Trace
 from tests.rig.lab import OTHER_PUBLIC, PUBLIC, PUBLIC_V6
 from tests.rig.waiting import eventually
 from tests.rig.wire import head
@@ -138,6 +138,27 @@ def test_a_revoked_caller_causes_no_lookup_for_a_handover(lab):
     assert lab.resolver.asked == []
 
 
+def test_a_reload_between_the_decision_and_its_record_is_obeyed(lab):
+    lab.site()
+    lab.recorder.held = []
+    wire = lab.wire().send(head("CONNECT", "site.test:80"))
+    [written] = eventually(lambda: lab.recorder.held)
+    lab.set_policy(deny=["site.test"])
+    lab.call(written, True)
+    assert (wire.reply("CONNECT").outcome, lab.dialler.dialled) == ((403, "deny_rule"), [])
+
+
+def test_stored_content_is_released_only_with_a_record_of_every_source(lab):
+    caller, names = Caller(lab.agent, "id", "cache"), ["first.test", "last.test"]
+    traces = [Trace(Destination.parse(name, 80), (Address.parse(PUBLIC),)) for name in names]
+    lab.run(lab.guard.vouch(caller, traces))
+    assert [host for host, _ in lab.recorder.decisions] == names
+    lab.recorder.working = False
+    with pytest.raises(Refused) as refusal:
+        lab.run(lab.guard.vouch(caller, traces))
+    assert refusal.value.reason == "audit_unavailable"
+
+
 def test_happy_eyeballs_passes_over_dead_and_silent_addresses(lab, reach):
     lab.site(at=OTHER_PUBLIC)
     lab.dialler.black_hole(PUBLIC_V6, 80)
@@ -176,6 +197,8 @@ def test_only_a_cleared_passage_can_be_dialled(lab):
     passage = Passage(Caller(lab.agent, "id", "fetch"), Destination.parse(f"{PUBLIC}:80"))
     with pytest.raises(RuntimeError):
         lab.run(lab.guard.dialler.open(passage))
+    with pytest.raises(RuntimeError):
+        lab.call(lab.guard.dialler.dial, passage, mock.Mock())
 
 
 def test_an_upstream_proxy_is_sent_the_judged_address(lab, reach, corporate):

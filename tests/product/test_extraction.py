@@ -137,7 +137,9 @@ def test_a_confined_process_reaches_no_network_file_or_process(hosts, tmp_path, 
         tmp_path / "secret",
         tmp_path,
     ]
-    kept, reached = json.loads(subprocess.check_output(command, env={"CONFINE": "1" * confined}))
+    # A checkout on the import path may hold settings or data.
+    env = {"CONFINE": "1" * confined, "PYTHONPATH": str(tmp_path)}
+    kept, reached = json.loads(subprocess.check_output(command, env=env))
     if kept:
         pytest.skip(f"this kernel cannot take away: {kept}")
     assert len(reached) == (0 if confined else 12), reached

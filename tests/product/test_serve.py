@@ -57,11 +57,12 @@ def test_a_reload_closes_what_it_forbids_and_a_bad_one_changes_nothing(gateway, 
     assert "policies.default.deny" in gateway.reload()["problem"]
     gateway.allow(added).configure(clients={"new": {"key": "env:UNSET"}})
     assert "clients.new.key" in gateway.reload()["problem"]
+    del gateway.settings["clients"]["new"]
+    assert "roles.search" in gateway.configure(roles={"search": ["nobody"]}).reload()["problem"]
     assert gateway.wire().connect(added.authority).status == 403
     assert all(tunnel.echoes() for tunnel in tunnels)
 
-    del gateway.settings["clients"]["new"]
-    gateway.allow(kept, added).configure(server={"drain_seconds": 2})
+    gateway.allow(kept, added).configure(roles=None, server={"drain_seconds": 2})
     assert gateway.reload()["event"] == "reloaded"
     assert (tunnels[0].echoes(), tunnels[1].rest()) == (True, b"")
     assert gateway.wire().connect(added.authority).status == 200

@@ -166,6 +166,19 @@ def test_check_explains_for_any_client(cli):
     assert "no client named" in cli.run("check", "a", "--client", "nobody", status=2).stderr
 
 
+def test_a_command_knows_the_servers_own_ports_and_network_from_the_settings(cli):
+    cli.configure(
+        server={"proxy": "127.0.0.1:7001", "admin": "127.0.0.1:7002"},
+        browser={"proxy_listen": "127.0.0.1:7003", "cdp_url": "http://127.0.0.1:7004"},
+        network={"nat64_prefixes": ["2a00:64::/96"]},
+        policies={"default": {"allow": ["*"], "allow_private_networks": True, "ports": "any"}},
+    )
+    urls = [f"http://127.0.0.1:{port}/" for port in range(7001, 7006)]
+    verdicts = cli.json("check", *urls, "http://[2a00:64::10.0.0.1]/", status=1)
+    reasons = [verdict["reason"] for verdict in verdicts]
+    assert reasons == [*["own_endpoint"] * 4, "allowed", "reserved_address"]
+
+
 def test_the_settings_file_is_never_taken_from_the_working_directory(cli):
     cli.allow()
     del cli.env["EGRESSGATE_CONFIG"]

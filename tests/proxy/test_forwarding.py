@@ -87,6 +87,22 @@ def test_idle_connections_are_reused_only_by_their_client(lab):
     eventually(lambda: site.finished == 2)
 
 
+def test_a_namesake_in_another_organisation_gets_a_connection_of_its_own(lab):
+    site = lab.site()
+    lab.add_client("agent", "other-key").org = "rival"
+    lab.wire().get(URL)
+    lab.wire().get(URL, login=basic("agent", "other-key"))
+    assert site.connections == 2
+
+
+def test_an_https_request_never_takes_an_idle_plain_connection(lab):
+    plain = lab.site(port=443)
+    assert lab.wire().get("http://site.test:443/").status == 200
+    secure = lab.site(port=443, tls=True)
+    assert lab.wire().get("https://site.test/").status == 200
+    assert (len(plain.requests), len(secure.requests)) == (1, 1)
+
+
 def test_a_request_is_sent_again_if_the_idle_connection_had_died(lab):
     site, answers = lab.site(), iter([reply(b"one"), None, reply(b"two"), None, None])
     site.pages["/"] = lambda request, sock: next(answers)
