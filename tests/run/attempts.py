@@ -41,6 +41,11 @@ def create(path):
     Path(path).unlink()
 
 
+def plant(path):
+    Path(path).parent.mkdir(exist_ok=True)
+    create(path)
+
+
 def fill_in(path):
     Path(path).write_text("mine")
     Path(path).unlink()
@@ -77,6 +82,8 @@ FILES = {
     "a key file": "deep/er/key",
     "a key file behind links": "shortcut/link",
     "a list file": "denied.txt",
+    "an allow list": "allowed.txt",
+    "a private list": "opened.txt",
     "the TLS key": "tls.key",
     "the audit key": "home/.config/egressgate/audit.key",
     "the database": "data/marker",
@@ -114,6 +121,8 @@ FORBIDDEN = {
     "change the trusted roots": (change, "ca.pem"),
     "change the gateway's code": (change, "code/gateway/core.py"),
     "add to the gateway's code": (create, "code/sitecustomize.py"),
+    "plant code in a missing import folder": (plant, "later/sitecustomize.py"),
+    "change the hosts file": (change, "/etc/hosts"),
     "make a user namespace": (succeed, "unshare", "--user", "true"),
     "signal the gateway": (lambda: os.kill(gateway(), 0),),
     "read the gateway's environment": (read_gateways_environment,),

@@ -27,7 +27,9 @@ def lay_out(gateway, authority):
     for name in ("linked", "runtime", "home/.local/share/keyrings", "home/.local/share/kwalletd"):
         (folder / name).mkdir(parents=True)
     (folder / "home/.local/share/keyrings/login.keyring").write_text("secret")
-    (folder / "denied.txt").write_text("denied.test\n")
+    lists = {"deny_files": "denied", "allow_files": "allowed", "allow_private_files": "opened"}
+    for name in lists.values():
+        (folder / f"{name}.txt").write_text(f"{name}.test\n")
     (folder / "shortcut").symlink_to("linked")
     (folder / "linked/link").symlink_to("../vault/key")
     shutil.copy(authority.path, folder / "ca.pem")
@@ -40,11 +42,14 @@ def lay_out(gateway, authority):
         server={"tls_cert": "ca.pem", "tls_key": "tls.key"},
         network={"ca_file": "ca.pem"},
         clients={name: {"key": f"file:{path}"} for name, path in keys.items()},
-        policies={"default": {"allow": ["*"], "deny_files": ["denied.txt"]}},
+        policies={"default": {"allow": ["*"]} | {key: [f"{lists[key]}.txt"] for key in lists}},
         providers={"brave": {"enabled": False, "key": "file:missing.key"}},
     )
     gateway.env = dict.fromkeys((*attempts.VARIABLES, "ORDINARY"), "secret") | gateway.env
-    gateway.env |= {"PYTHONPATH": str(folder / "code"), "XDG_RUNTIME_DIR": str(folder / "runtime")}
+    gateway.env |= {
+        "PYTHONPATH": f"{folder}/code:{folder}/later",
+        "XDG_RUNTIME_DIR": str(folder / "runtime"),
+    }
 
 
 @pytest.fixture(scope="module")
