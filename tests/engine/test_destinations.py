@@ -155,6 +155,11 @@ def test_a_name_may_be_as_long_as_dns_allows_and_no_longer():
     assert not DEFAULT.check(f"http://{'a.' * 126}bc/").passes
 
 
+def test_a_connect_target_is_bounded_even_if_it_would_parse():
+    with pytest.raises(InvalidDestination, match="too long"):
+        Destination.parse(f"example.com:{443:01024}")
+
+
 def test_only_a_url_with_no_scheme_is_told_to_add_one():
     assert "start the URL with" in DEFAULT.check("example.com/a").remedy
     assert "host or port" in DEFAULT.check("http://exa mple.com/").remedy

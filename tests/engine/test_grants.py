@@ -17,6 +17,7 @@ MODEL = Destination.parse("model.test:8000")
         ("private", [PRIVATE, PUBLIC], "too_far"),
         ("loopback", [LOOPBACK, "::1"], "allowed"),
         ("loopback", [LOOPBACK, PRIVATE], "too_far"),
+        ("loopback", ["126.0.0.1"], "too_far"),
         ("loopback", ["169.254.169.254"], "metadata"),
     ],
 )

@@ -27,6 +27,7 @@ ORDER = [
     (ALL | {"deny": ["11.0.0.0/8"]}, "http://a.test", ["12.0.0.1", PUBLIC], "deny", "deny_rule", "11.0.0.0/8"),
     (ALL | {"deny": [PUBLIC]}, "http://a.test", ["64:ff9b::b00:1"], "deny", "deny_rule", PUBLIC),
     (ALL | {"deny": [PUBLIC]}, "http://[::ffff:b00:1]", UNASKED, "deny", "deny_rule", PUBLIC),
+    (ALL | {"deny": ["11.0.0.0/8", "12.0.0.1"]}, "http://a.test", [PUBLIC], "deny", "deny_rule", "11.0.0.0/8"),
     (ALL | {"deny": ["0.0.0.0/0"]}, "http://a.test", [PUBLIC], "deny", "deny_rule", "0.0.0.0/0"),
     (ALL | {"deny": [f"{PUBLIC}/32"]}, "http://a.test", [PUBLIC], "deny", "deny_rule", f"{PUBLIC}/32"),
     (ALL | {"deny": ["http://a.test/"]}, "http://a.test/x", UNASKED, "deny", "deny_rule", "http://a.test/"),
@@ -129,6 +130,13 @@ def test_following_the_remedy_allows_the_destination(settings, url, answers):
     mended = Policy(**settings | {key: [*settings.get(key, []), rule]})
     found = [Address.parse(address) for address in answers or [PUBLIC]]
     assert mended.decide(Url.parse(url).destination, found).verdict == "allow"
+
+
+@pytest.mark.parametrize("key", ["allow", "allow_private"])
+def test_a_missing_port_is_to_be_added_where_the_name_is_listed(key):
+    assert (
+        Policy(**{key: ["a.test:81"]}).check("http://a.test").setting == f"policies.default.{key}"
+    )
 
 
 def test_localhost_is_dialled_only_where_it_is_allowed():

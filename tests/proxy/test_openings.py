@@ -7,6 +7,7 @@ import pytest
 
 from fuzz.openings import hello, outcome, server_name, sized
 from policy import Destination
+from policy.proxy.opening import Opening
 from tests.rig.lab import PUBLIC
 from tests.rig.waiting import eventually
 from tests.rig.wire import client_hello
@@ -15,7 +16,8 @@ OURS, THEIRS = server_name(b"site.test"), server_name(b"other.test")
 PLACEHOLDER_ECH = b"\xfe\x0d" + sized(2, bytes(200))
 PADDING = b"\0\x15" + sized(2, bytes(30_000))
 MISMATCH, NOT_TLS = "name_mismatch", "tls_required"
-BODY = hello(OURS)[9:]
+BODY = hello(OURS)[9:]  # its ciphers start at 35, and its extensions at 41
+MANY_CHOICES = sized(2, bytes(300)) + sized(1, b"\x40\0")
 
 
 def framed(body, after=b""):
@@ -35,7 +37,7 @@ OPENINGS = {
     "large": ("site.test:443", hello(PADDING, OURS), None),
     "address with no name": (f"{PUBLIC}:443", client_hello(None), None),
     "no extensions": (f"{PUBLIC}:443", framed(BODY[:41]), None),
-    "many ciphers": ("site.test:443", framed(BODY[:35] + sized(2, bytes(300)) + BODY[39:]), None),
+    "many choices": ("site.test:443", framed(BODY[:35] + MANY_CHOICES + BODY[41:]), None),
     "early data": ("site.test:443", hello(OURS) + b"\x17\3\3" + sized(2, b"early"), None),
     "another name": ("site.test:443", client_hello("other.test"), MISMATCH),
     "a subdomain": ("site.test:443", client_hello("www.site.test"), MISMATCH),
@@ -119,6 +121,23 @@ def test_openings(lab, target, data, reason):
 @pytest.mark.parametrize(("target", "data", "reason"), OPENINGS.values(), ids=OPENINGS)
 def test_openings_byte_by_byte(target, data, reason):
     assert outcome(target, [data[at : at + 1] for at in range(len(data))]) == (reason or data)
+
+
+@pytest.mark.parametrize(
+    ("requires_tls", "data", "holding", "passed"),
+    [
+        (True, b"", True, False),
+        (False, b"", False, False),
+        (False, b"\x16", True, False),
+        (False, b"hello", False, False),
+        (False, b"\0\0\0\x08", False, True),
+    ],
+)
+def test_only_an_opening_that_waits_for_more_holds_its_tunnel(requires_tls, data, holding, passed):
+    opening = Opening(Destination.parse("site.test:7"), requires_tls=requires_tls)
+    if data:
+        opening.feed(data)
+    assert (opening.holding, opening.passed) == (holding, passed)
 
 
 def test_a_tls_client_is_told_that_access_is_denied(lab, authority):
