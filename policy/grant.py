@@ -36,12 +36,13 @@ class EndpointGrant(Policy):
         remedy: str | None = None,
         surroundings: Surroundings = PLAIN_SURROUNDINGS,
     ) -> None:
-        public = endpoint.address and classify(surroundings.unwrap(endpoint.address))
-        rules = [str(endpoint)]
+        # `allow` is matched against where packets end up, which NAT64 changes.
+        carried = endpoint.address and surroundings.unwrap(endpoint.address)
+        public = [carried] if carried and classify(carried) is Scope.PUBLIC else []
         super().__init__(
             name,
-            allow=rules if public is Scope.PUBLIC else (),
-            allow_private=rules,
+            allow=[str(Destination(each.text, endpoint.port)) for each in public],
+            allow_private=[str(endpoint)],
             surroundings=surroundings,
         )
         self._reach: Reach = reach

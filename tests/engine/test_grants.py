@@ -26,7 +26,7 @@ def test_every_answer_must_be_within_reach(reach, answers, reason):
     assert grant.decide(MODEL, [*map(Address.parse, answers)]).reason == reason
 
 
-@pytest.mark.parametrize("host", ["model.test", PUBLIC, PRIVATE])
+@pytest.mark.parametrize("host", ["model.test", PUBLIC, PRIVATE, "[64:ff9b::b00:1]"])
 def test_a_grant_opens_one_host_and_port(host):
     grant = EndpointGrant("model", Destination.parse(host, 8000))
     asked = [f"{host}:8000", f"{host}:80", "other.test:8000", "11.0.0.2:8000"]
