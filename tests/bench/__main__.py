@@ -14,7 +14,12 @@ from tests.rig import sealed
 
 YARDSTICK = CORPUS.parent / "tools" / "proxy_yardstick.py"
 NOT_BENCHMARKS = {"corpus", "measuring", "peers", "round_trips", "traffic", "train_blocks"}
-DEBIAN_PACKAGES = {"nginx": "nginx-light", "htpasswd": "apache2-utils", "certutil": "libnss3-tools"}
+DEBIAN_PACKAGES = {
+    "bwrap": "bubblewrap",
+    "nginx": "nginx-light",
+    "htpasswd": "apache2-utils",
+    "certutil": "libnss3-tools",
+}
 CHROMIUM = ("chromium-headless-shell", "certutil")
 
 
@@ -28,6 +33,7 @@ NEEDS = {
     "cache": Needs(("wrk",)),
     "client": Needs(("nginx",), sealed=True),
     "cold": Needs(corpus=True, sealed=True),
+    "core": Needs(("bwrap",)),
     "latency": Needs(CHROMIUM, sealed=True),
     "pages": Needs(corpus=True),
     "pdf": Needs(corpus=True),

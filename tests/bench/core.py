@@ -23,7 +23,7 @@ def decisions():
 
 
 def commands(gateway, url):
-    for command in (["--help"], ["check", url]):
+    for command in (["--help"], ["check", url], ["run", "--", "true"]):
         times = [seconds(gateway.run, *command) for _ in range(5)]
         print(f"egressgate {command[0]}: {statistics.median(times) * 1000:.0f} ms")
 
