@@ -42,6 +42,7 @@ def upkeep(core: Core) -> Schedule:
     """What a process that stays does for the data folder."""
     return {
         "indexing the journal": (1, core.trail.index.catch_up),
+        "collecting charges": (core.settings.billing.reservation_seconds / 3, core.till.collect),
         "looking up our own services": (30, core.protect_own_services),
         "pruning the cache": (1, core.cache.tend),
         "applying retention": (3600, core.trail.apply_retention),

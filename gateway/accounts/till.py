@@ -91,6 +91,12 @@ class Till:
             self._swept = now
             await self._wallets.forget_lapsed()
 
+    async def collect(self) -> None:
+        """Make the charges that a process left behind when it ended."""
+        while self.enabled and (owed := await self._wallets.owed()):
+            await self._transact([*owed])
+            log.warning("charges were recovered from the journal", count=len(owed))
+
     async def aclose(self) -> None:
         with contextlib.suppress(DatabaseError):
             await self.tend()

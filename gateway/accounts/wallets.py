@@ -11,11 +11,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from gateway.accounts.money import as_dollars, show_dollars
 from gateway.errors import Failure
 from gateway.store.database import Database
-from gateway.store.schema import ledger, reservations, wallets
+from gateway.store.schema import audit_records, ledger, reservations, wallets
 from gateway.times import stamp
 
 _PATIENCE_SECONDS = 5
 _MAX_BALANCE = 10**18
+_STEP_ROWS = 200
+_LAPSED_KEPT_SECONDS = 30 * 86_400
+"""Until then, the journal of the process that made one may still turn up."""
 
 
 class Reservation(NamedTuple):
@@ -110,10 +113,21 @@ class Wallets:
                 [{"id": each.request_id} for each in live],
             )
 
+    async def owed(self) -> list[Charge]:
+        """Some of the work that the journal shows as done, and whose process never charged it."""
+        held, record = reservations.c, audit_records.c
+        query = (
+            sa.select(held.request_id, held.org, record.cost, record.client)
+            .join_from(reservations, audit_records, record.request_id == held.request_id)
+            .where(held.expires < stamp(), record.event == "request", record.cost > 0)
+        )
+        async with self._database.reading() as connection:
+            return [Charge(*row) for row in await connection.execute(query.limit(_STEP_ROWS))]
+
     async def forget_lapsed(self) -> None:
-        """A lapsed reservation already counts for nothing."""
+        old = reservations.c.expires < _after(-_LAPSED_KEPT_SECONDS)
         async with self._database.writing() as connection:
-            await connection.execute(reservations.delete().where(reservations.c.expires < stamp()))
+            await connection.execute(reservations.delete().where(old))
 
     async def _lock(self, connection: AsyncConnection, orgs: Collection[str]) -> dict[str, int]:
         query = wallets.select().where(wallets.c.org.in_(orgs)).order_by(wallets.c.org)
