@@ -100,8 +100,11 @@ class Journal:
         self.flush()
         if self.failing:
             self._recover()
-        if unwritten := self._lost + len(self._backlog):
-            log.error("audit records were lost", count=unwritten)
+        for moment, fields, _ in self._backlog:  # the log is often on another disk
+            record = orjson.loads(b'{"time":"%b",%b}' % (moment, fields))
+            log.error("an audit record is not in the journal", record=record)
+        if self._lost:
+            log.error("audit records were lost", count=self._lost)
         self._syncer.close()
         self.failing = True
         if head := self.head:
