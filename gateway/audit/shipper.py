@@ -24,6 +24,7 @@ class Shipper:
     def __init__(self, folder: Path, chain: str) -> None:
         self._segment = Segment.at(folder, chain, 1)
         self._position, self._next_seq = 0, 1
+        self._failing = False
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._run, name="audit-stdout", daemon=True)
         self._thread.start()
@@ -33,12 +34,19 @@ class Shipper:
         self._thread.join(_LAST_SECONDS)
 
     def _run(self) -> None:
+        while not self._ending.wait(_POLL_SECONDS):
+            self._try()
+        self._try()
+
+    def _try(self) -> None:
         try:
-            while not self._ending.wait(_POLL_SECONDS):
-                self._catch_up()
             self._catch_up()
         except OSError as error:
-            log.error("audit records no longer go to stdout", problem=error.strerror)
+            if not self._failing:
+                log.error("audit records cannot go to stdout; they wait", problem=error.strerror)
+            self._failing = True
+        else:
+            self._failing = False
 
     def _catch_up(self) -> None:
         while True:
@@ -47,21 +55,19 @@ class Shipper:
                 data = file.read(MAX_LINE_BYTES)
             following = Segment.at(self._segment.path.parent, self._segment.chain, self._next_seq)
             if lines := data[: data.rfind(b"\n") + 1]:
-                _write(lines)
-                self._position += len(lines)
-                self._next_seq += lines.count(b"\n")
+                self._write(lines)
             elif following != self._segment and following.path.exists():
                 self._segment, self._position = following, 0
             else:
                 return
 
-
-def _write(lines: bytes) -> None:
-    """In whole lines, and no more than a pipe takes at once, so that workers' lines never mix."""
-    start = 0
-    while start < len(lines):
-        end = (
-            lines.rfind(b"\n", start, start + select.PIPE_BUF) + 1 or lines.index(b"\n", start) + 1
-        )
-        select.select([], [_STDOUT], [])
-        start += os.write(_STDOUT, lines[start:end])
+    def _write(self, lines: bytes) -> None:
+        """In whole lines, and no more than a pipe takes at once, so workers' lines never mix."""
+        start = 0
+        while start < len(lines):
+            fitting = lines.rfind(b"\n", start, start + select.PIPE_BUF) + 1
+            select.select([], [_STDOUT], [])
+            size = os.write(_STDOUT, lines[start : fitting or lines.index(b"\n", start) + 1])
+            self._position += size
+            self._next_seq += lines.count(b"\n", start, start + size)
+            start += size
