@@ -75,17 +75,30 @@ class Supervisor:
             raise self._failure
 
     def _start(self, seat: int) -> None:
+        try:
+            ours = self._fork(seat)
+        except OSError as error:  # the other workers must not fall with this one
+            log.error("a worker could not start", problem=error.strerror)
+            self._due[seat] = time.monotonic() + _RESTART_SECONDS
+            return
         del self._due[seat]
+        self._tally.note(seat, Attempt(self._reloads_held, None))
+        if self._reloads_held < self._reloads_ordered:
+            _send(ours, self._reloads_ordered)
+
+    def _fork(self, seat: int) -> Connection:
         ours, theirs = multiprocessing.Pipe()
         process = multiprocessing.get_context("fork").Process(
             target=self._work, args=(seat, theirs)
         )
-        self._workers[seat] = _Worker(process, ours)
-        process.start()
-        theirs.close()
-        self._tally.note(seat, Attempt(self._reloads_held, None))
-        if self._reloads_held < self._reloads_ordered:
-            _send(ours, self._reloads_ordered)
+        self._workers[seat] = _Worker(process, ours)  # first, so that the worker closes our end
+        with theirs:
+            try:
+                process.start()
+            except OSError:
+                self._workers.pop(seat).pipe.close()
+                raise
+        return ours
 
     def _hear(self, seat: int) -> None:
         try:
