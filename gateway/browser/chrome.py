@@ -2,31 +2,28 @@
 
 import asyncio
 import contextlib
-import tempfile
 from collections.abc import AsyncIterator, Coroutine
-from pathlib import Path
 from typing import Any, TypeVar
 
-from playwright.async_api import Browser, Error, async_playwright
+import structlog
+from playwright.async_api import Browser
 
-from gateway.browser import launch, remote
 from gateway.browser.errors import NoBrowser, RenderFailed
-from gateway.browser.tab import Tab
+from gateway.browser.life import CLOSE_SECONDS, STALLED, START_SECONDS, Life
+from gateway.browser.tab import GONE, Tab
 from gateway.settings import Settings
 from policy.net.own import OwnEndpoints
 from policy.net.resolver import Resolver
 
+log = structlog.get_logger()
+
 T = TypeVar("T")
-_START_SECONDS, _CLOSE_SECONDS = 30, 5
 
 
 class _Run:
-    """One life of the browser and its driver."""
-
-    browser: Browser
-
-    def __init__(self) -> None:
-        self.stack = contextlib.AsyncExitStack()
+    def __init__(self, life: Life, living: asyncio.Task[None]) -> None:
+        self.life, self.living = life, living
+        self.browser: Browser = life.started.result()
         self.warm: list[asyncio.Task[Tab]] = []
         self.broken = False
 
@@ -48,7 +45,7 @@ class Chrome:
         opening = run.warm.pop(0) if run.warm else self._open_tab(run)
         try:
             yield await asyncio.shield(opening)
-        except Error as error:
+        except GONE as error:
             run.broken = True
             raise RenderFailed("the browser stopped") from error
         finally:
@@ -78,9 +75,9 @@ class Chrome:
     async def _discard(self, run: _Run, opening: asyncio.Task[Tab]) -> None:
         """Warming the next one waits until now, so that it slows no render."""
         try:
-            async with asyncio.timeout(_CLOSE_SECONDS + self._settings.browser.timeout_seconds):
+            async with asyncio.timeout(CLOSE_SECONDS + self._settings.browser.timeout_seconds):
                 await (await opening).context.close()
-        except (Error, TimeoutError):
+        except (*GONE, TimeoutError):
             run.broken = True
         if not run.broken and len(run.warm) < self._settings.browser.warm_contexts:
             run.warm.append(self._open_tab(run))
@@ -88,39 +85,23 @@ class Chrome:
     async def _running(self) -> _Run:
         async with self._starting:
             if self._run and (self._run.broken or not self._run.browser.is_connected()):
+                log.warning("the browser stopped; starting another")
                 await self._stop()
-            if self._run is None:
-                try:
-                    self._run = await asyncio.wait_for(self._start(), _START_SECONDS)
-                except TimeoutError:
-                    raise NoBrowser("the browser stalled as it started") from None
+            self._run = self._run or await self._start()
             return self._run
 
     async def _start(self) -> _Run:
-        settings, run = self._settings.browser, _Run()
-        async with contextlib.AsyncExitStack() as stack:
-            executable = None if settings.cdp_url else launch.find_executable(settings.executable)
-            home = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            )
-            playwright = await stack.enter_async_context(async_playwright())
-            try:
-                if executable:
-                    if ca_file := self._settings.network.ca_file:
-                        await launch.trust(ca_file, home)
-                    run.browser = await launch.launch(playwright, executable, self._proxy_url, home)
-                else:
-                    urls = await remote.locate(settings.cdp_url or "", self._own, self._resolver)
-                    run.browser = await remote.attach(playwright, urls, self._proxy_url)
-            except Error as error:
-                raise NoBrowser("the browser failed as it was being checked") from error
-            run.stack = stack.pop_all()
-        return run
+        life = Life(self._settings, self._proxy_url, self._own, self._resolver)
+        living = self._in_background(life.live())
+        either: list[asyncio.Future[Any]] = [life.started, living]
+        await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        if life.started.done():
+            return _Run(life, living)
+        life.over.set()
+        raise (living.done() and living.exception()) or NoBrowser(STALLED)
 
     async def _stop(self) -> None:
-        """Stopping the driver kills any browser of its own that will not close."""
         if run := self._run:
             self._run, run.broken = None, True
-            with contextlib.suppress(Exception):
-                await asyncio.wait_for(run.browser.close(), _CLOSE_SECONDS)
-            await run.stack.aclose()
+            run.life.over.set()
+            await asyncio.wait([run.living], timeout=2 * CLOSE_SECONDS)

@@ -25,6 +25,9 @@ from policy.net.client import Bounds
 from policy.net.errand import Errand
 from policy.net.errors import Refused, Unreachable
 
+GONE = (Error, RuntimeError)
+"""What a call raises when its far end is gone. The second is from a dead driver's pipe."""
+
 _TIMERS, _SNAPSHOT = (
     (files(__package__) / name).read_text() for name in ("timers.js", "snapshot.js")
 )
@@ -72,7 +75,7 @@ class Tab:
             await page.add_init_script(_TIMERS)
             return Tab(ticket, context, page, await context.new_cdp_session(page))
         except BaseException:
-            with contextlib.suppress(Error):
+            with contextlib.suppress(*GONE):
                 await context.close()
             raise
 
@@ -147,6 +150,8 @@ class Tab:
                 },
             )
         except Error as error:
+            self._check()
+            await self.context.cookies()  # raises if the driver died, of which no event tells
             raise _Navigating from error
         if "exceptionDetails" in reply:
             raise RenderFailed("what its scripts built could not be read")
@@ -214,10 +219,10 @@ def _parsed(url: str) -> Url:
 
 
 async def _skip_what_has_no_text(route: Route) -> None:
-    with contextlib.suppress(Error):  # the context may be closing
+    with contextlib.suppress(*GONE):  # the context may be closing
         await (route.abort() if route.request.resource_type in _SKIPPED else route.continue_())
 
 
 async def _close_popup(popup: Page) -> None:
-    with contextlib.suppress(Error):
+    with contextlib.suppress(*GONE):
         await popup.close()

@@ -75,6 +75,9 @@ class Renderer:
             raise ScriptShell(
                 f"The page needs a browser to show its content, but {error}."
             ) from error
+        except OSError as error:  # no descriptor for it, or no room for its folder
+            log.error("the browser could not be started", problem=error.strerror)
+            raise PageError("SERVICE_OVERLOADED", "The browser could not be started.") from error
         except RenderFailed as error:
             if error.status:
                 raise PageError.for_status(error.status) from error

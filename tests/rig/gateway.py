@@ -26,10 +26,11 @@ class Gateway:
         self.folder, self.data = folder, folder / "data"
         self.config, self._log = folder / "egressgate.toml", folder / "log"
         self.prefix = namespace.prefix(folder) if namespace else []
-        self._new_socket = namespace.socket if namespace else socket.socket
+        self.new_socket = namespace.socket if namespace else socket.socket
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "AGENT_KEY": KEY}
         self.env["EGRESSGATE_CONFIG"] = str(self.config)
         self.process, self._wires = None, []
+        self._namespace, self.expects_tracebacks = namespace, False
         (folder / "home").mkdir()
         self.settings = {
             "server": dict.fromkeys(("api", "proxy", "admin"), "127.0.0.1:0")
@@ -49,6 +50,14 @@ class Gateway:
         """Open these loopback servers, and nothing else."""
         private = [server.authority for server in servers]
         return self.configure(policies={"default": {"allow_private": private} | policy})
+
+    def on_a_small_disk(self, size):
+        """Only in a namespace. Returns the data folder's path in there."""
+        folder = self.data
+        folder.mkdir()
+        assert not self.program("mount", "-t", "tmpfs", f"-osize={size}", "none", folder).returncode
+        self.data = self._namespace.from_outside(folder)
+        return folder
 
     def program(self, *command, stdin=None, env=None):
         return subprocess.run(
@@ -102,7 +111,7 @@ class Gateway:
         return eventually(lambda: self.logged("reload")[before:])[0]
 
     def wire(self, listener="proxy"):
-        sock = self._new_socket()
+        sock = self.new_socket()
         sock.connect(("127.0.0.1", self.port(listener)))
         self._wires.append(Wire(sock))
         return self._wires[-1]
@@ -153,4 +162,4 @@ class Gateway:
         if self.process:
             if self.process.poll() is None:
                 assert self.stop() == 0
-            assert "Traceback" not in self.log_text
+            assert self.expects_tracebacks or "Traceback" not in self.log_text

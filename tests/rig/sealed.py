@@ -44,6 +44,9 @@ class Namespace:
         enter = ["--user", "--net", "--mount", "--preserve-credentials"]
         return ["nsenter", f"--target={self._holder.pid}", *enter, "env", f"--chdir={folder}"]
 
+    def from_outside(self, path):
+        return Path(f"/proc/{self._holder.pid}/root{path}")
+
     def socket(self, family=socket.AF_INET, kind=socket.SOCK_STREAM):
         with self._lock:
             self._channel.send(bytes([family, kind]))
