@@ -1,4 +1,4 @@
-"""One Chrome, started on first need and again after it dies, with a few unused tabs kept warm."""
+"""One Chrome, started on first need and again when dead or worn, with unused tabs kept warm."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,8 @@ from policy.net.resolver import Resolver
 log = structlog.get_logger()
 
 T = TypeVar("T")
+_TABS_EACH_RUN = 200
+"""Chrome keeps a little of every context that it has closed."""
 
 
 class _Run:
@@ -26,6 +28,7 @@ class _Run:
         self.browser: Browser = life.started.result()
         self.warm: list[asyncio.Task[Tab]] = []
         self.broken = False
+        self.tabs_left, self.tabs_in_use = _TABS_EACH_RUN, 0
 
 
 class Chrome:
@@ -42,6 +45,10 @@ class Chrome:
     async def tab(self) -> AsyncIterator[Tab]:
         # Shielded: a caller who leaves must not leave a browser half started.
         run = await asyncio.shield(self._in_background(self._running()))
+        run.tabs_left -= 1
+        run.tabs_in_use += 1
+        if not run.tabs_left and run is self._run:
+            self._run = None  # it ends with its last render
         opening = run.warm.pop(0) if run.warm else self._open_tab(run)
         try:
             yield await asyncio.shield(opening)
@@ -79,7 +86,11 @@ class Chrome:
                 await (await opening).context.close()
         except (*GONE, TimeoutError):
             run.broken = True
-        if not run.broken and len(run.warm) < self._settings.browser.warm_contexts:
+        run.tabs_in_use -= 1
+        if run is not self._run:
+            if not run.tabs_in_use:
+                run.life.over.set()
+        elif not run.broken and len(run.warm) < self._settings.browser.warm_contexts:
             run.warm.append(self._open_tab(run))
 
     async def _running(self) -> _Run:
@@ -102,6 +113,6 @@ class Chrome:
 
     async def _stop(self) -> None:
         if run := self._run:
-            self._run, run.broken = None, True
+            self._run = None
             run.life.over.set()
             await asyncio.wait([run.living], timeout=2 * CLOSE_SECONDS)

@@ -215,7 +215,8 @@ def test_200_mixed_renders_leave_nothing_behind(sealed):
                 f"POST /contents HTTP/1.1\r\n{fields}\r\n\r\n{body}".encode()
             )
             return time.sleep(number / 400) or wire.close() is None
-        return gateway.contents(SITE)["results"][0]["text"] == SHOWN
+        # Calls for one URL at one time would share a render.
+        return gateway.contents(f"{SITE}/?{number}")["results"][0]["text"] == SHOWN
 
     def renderers():
         return {each for each in family(gateway) if "--type=renderer" in " ".join(each.cmdline())}
@@ -234,8 +235,10 @@ def test_200_mixed_renders_leave_nothing_behind(sealed):
     with ThreadPoolExecutor(3) as pool:
         assert all(pool.map(render, range(30)))
         count, memory = at_rest()
+        [driver] = (each for each in family(gateway) if "run-driver" in each.cmdline())
         assert all(pool.map(render, range(200)))
     count_after, memory_after = at_rest()
+    assert not driver.is_running(), "Chrome is replaced before it grows"
     assert count_after <= count
     assert memory_after < 1.25 * memory
     assert len(gateway.journal(via="browser", event="close")) == len(
