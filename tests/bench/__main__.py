@@ -41,6 +41,7 @@ NEEDS = {
     "render": Needs(CHROMIUM, sealed=True),
     "search": Needs(corpus=True),
     "shells": Needs(corpus=True),
+    "soak": Needs(CHROMIUM, sealed=True),
     "tunnels": Needs(("nginx",), sealed=True),
     "yardstick": Needs(("nginx", "squid", "htpasswd")),
 }

@@ -46,6 +46,12 @@ def _text_page(request, sock):
     return article("Tides", TIDES, *(f"{FILLER} {each}." for each in noise))
 
 
+def _trickle(sock, data):
+    for start in range(0, len(data), 10):
+        sock.sendall(data[start : start + 10])
+        time.sleep(0.03)
+
+
 class Crowd:
     """Each public method with no arguments is one kind of visit.
 
@@ -66,6 +72,7 @@ class Crowd:
             "/pdf": reply(document, Content_Type="application/pdf"),
             "/app": app(f"fetch('/').then(() => {{ {SHOW} }})"),
             "/bulk": _BULK,
+            "/slow": lambda request, sock: _trickle(sock, article("Tides", TIDES, FILLER)),
             "/half": lambda request, sock: sock.sendall(_BULK[:1000]),
         }
         self.engine, self.llm = FAKES["searxng"](sealed.site()), FakeOpenAi(sealed.site())
@@ -134,6 +141,15 @@ class Crowd:
         with self._wire("proxy") as wire, contextlib.suppress(h11.ProtocolError, ConnectionError):
             _passed(wire.get(self._new_url("half"), login=_login()))
             raise AssertionError("half a reply passed for the whole")
+
+    def slow_client(self):
+        with self._wire("proxy") as wire:
+            _trickle(wire.sock, head("GET", self._new_url("bulk"), login=_login()))
+            time.sleep(0.3)
+            assert len(_passed(wire.reply()).body) == 1 << 20
+
+    def slow_origin(self):
+        assert TIDES in self._read(self._new_url("slow"))
 
     def cold(self):
         assert TIDES in self._read(self._new_url("text"))
