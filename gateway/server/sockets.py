@@ -1,6 +1,7 @@
 """The listening sockets. They are bound once, and every worker accepts from the same ones."""
 
 import contextlib
+import socket
 
 import structlog
 
@@ -8,6 +9,8 @@ from gateway.listening import bind, bound_endpoint
 from gateway.settings import Settings
 
 log = structlog.get_logger()
+
+_UNREAD_MILLISECONDS = 75_000
 
 
 class Sockets:
@@ -27,6 +30,9 @@ class Sockets:
                 for _ in range(server.workers if server.workers > 1 else 0)
             ]
             on_failure.pop_all()
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # or a stream that nobody reads would never end
+            for sock in (self.by_name["api"], self.by_name["admin"]):
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_MILLISECONDS)
         self.secure = {"api", "admin", *["proxy"] * server.proxy_tls} if server.tls_cert else set()
         self.urls = {
             name: f"{'https' if name in self.secure else 'http'}://{bound_endpoint(sock)}"
