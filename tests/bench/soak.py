@@ -81,7 +81,7 @@ def test_soak(sealed, authority):
     print(f"{records:,} records and {charges:,} charges agree; the gateway used {cores:.2f} cores")
     assert {outcome for _, outcome in crowd.outcomes} == {OK}
     assert not psutil.wait_procs(left, 10)[1]
-    # The first parts are for the caches to fill, and Chrome's memory is a sawtooth.
+    # The caches fill at first, and parsers and Chrome are replaced now and then.
     for name in judged:
-        middle, end = max(row[name] for row in rows[3:7]), median(row[name] for row in rows[7:])
-        assert end <= FLAT * middle + 2, f"{name} rose from {middle:.0f} to {end:.0f}"
+        peak, end = max(row[name] for row in rows[:7]), median(row[name] for row in rows[7:])
+        assert end <= FLAT * peak + 2, f"{name} rose from {peak:.0f} to {end:.0f}"

@@ -51,7 +51,7 @@ def test_workers_that_are_killed_under_load_are_replaced_once_that_is_possible(c
 def test_a_charge_that_died_with_its_process_is_made_from_the_journal(gateway, hosts):
     site = hosts.site()
     gateway.allow(site).configure(billing={"enabled": True, "reservation_seconds": 3})
-    gateway.run("wallet", "add", "default", "1")
+    gateway.configure(cache={"enabled": False}).run("wallet", "add", "default", "1")
     gateway.start()
     rival = sqlite3.connect(gateway.data / "egressgate.db", 60, check_same_thread=False)
     site.pages["/"] = lambda *_: rival.execute("BEGIN IMMEDIATE") and reply(PAGE)
