@@ -24,6 +24,7 @@ _HEAD_ALLOWANCE_BYTES = 256 * 1024
 _MAX_FIELD_BYTES = 65_536
 _MAX_FIELDS = 1024
 _IDLE_SECONDS = 15
+_MAX_IDLE_ORIGINS = 128
 _SWITCHING_PROTOCOLS = 101
 
 
@@ -186,7 +187,10 @@ class Connector:
         if self._closed or not (finished and connection.is_in_step):
             return connection.abort()
         connection.idle_since = self._loop.time()
-        self._idle.setdefault(connection.pool_key, []).append(connection)
+        self._idle[connection.pool_key] = [*self._idle.pop(connection.pool_key, ()), connection]
+        if len(self._idle) > _MAX_IDLE_ORIGINS:
+            for oldest in self._idle.pop(next(iter(self._idle))):
+                oldest.abort()
         self._sweep = self._sweep or self._loop.call_later(_IDLE_SECONDS, self._close_the_stale)
         return None
 

@@ -169,6 +169,14 @@ def test_a_connection_is_reused_only_by_its_client_and_is_judged_each_time(lab):
     eventually(lambda: site.finished == 2)
 
 
+def test_idle_connections_are_kept_for_only_so_many_origins(lab):
+    site = lab.site()
+    for number in range(130):
+        lab.resolver.zone[f"site{number}.test"] = [PUBLIC]
+        lab.fetch(f"http://site{number}.test/")
+    eventually(lambda: site.finished == 2)
+
+
 def test_a_connection_is_not_reused_once_the_name_has_moved(lab):
     lab.site()
     lab.fetch("http://site.test/")
