@@ -93,7 +93,7 @@ class Proxy:
 
     def _accept(self, listener: socket.socket, tls: ssl.SSLContext | None, events: int) -> None:
         shared, family = self._shared, int(listener.family)
-        for _ in range(_ACCEPTS_EACH_TURN):
+        for accepted in range(_ACCEPTS_EACH_TURN):
             try:
                 sock, peer = _accept_from(listener, family, bare=not tls)
                 if tls:
@@ -102,7 +102,8 @@ class Proxy:
                 return
             except OSError as error:
                 if error.errno in _OUT_OF_RESOURCES:
-                    return self._rest(listener, tls)
+                    # After the first, this error does not show that anyone is waiting.
+                    return None if accepted else self._rest(listener, tls)
                 continue
             Connection(shared, sock, peer)
             # Those who have shown no key give way, oldest first, so they cannot lock others out.
