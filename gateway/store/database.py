@@ -124,6 +124,7 @@ def _sqlite_engine(path: Path) -> AsyncEngine:
     engine = create_async_engine(
         sa.URL.create("sqlite+aiosqlite", database=str(path)),
         connect_args={"timeout": _BUSY_SECONDS},
+        pool_use_lifo=True,  # a connection's pages stay cached only until another one writes
         hide_parameters=True,
     )
     sa.event.listen(engine.sync_engine, "connect", _tune)
