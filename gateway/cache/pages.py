@@ -129,14 +129,14 @@ class PageCache:
     async def _change(self, change: Change) -> None:
         if not self._settings.enabled:
             return
-        added = None
+        applied = None
         with self._surviving():
-            added = await self._changes.submit(change) if self._is_up else None
-        self._added_bytes += added or 0
+            applied = await self._changes.submit(change) if self._is_up else None
+        self._added_bytes += applied.added_bytes if applied else 0
         if change.body is not None:
-            (self._outdate if added is None else self._outdated.discard)(change.copy.key)
+            (self._outdated.discard if applied else self._outdate)(change.copy.key)
         if change.body is not None or change.confirmed:
-            self._memory.keep(change.copy)
+            self._memory.keep(change.copy, applied.revision if applied else None)
         if change.edition:
             self._memory.keep_edition(change.copy, *change.edition)
 

@@ -46,13 +46,21 @@ class Found(NamedTuple):
     """It rises whenever any copy is replaced or removed. It may be unknown if there is no copy."""
 
 
+class Applied(NamedTuple):
+    added_bytes: int
+    revision: int | None
+    """Known only for a copy that replaced none."""
+
+
 class Shelf:
     def __init__(self, database: Database) -> None:
         self._database = database
         # Made once: building one costs more than running it.
         self._put_pages, self._put_documents = map(self._upsert, (web_pages, web_documents))
         self._add_pages = (
-            database.insert(web_pages).on_conflict_do_nothing().returning(web_pages.c.key)
+            database.insert(web_pages)
+            .on_conflict_do_nothing()
+            .returning(web_pages.c.key, _REVISION.number)
         )
 
     async def copies(self, wanted: list[Sequence[str]]) -> list[Found]:
@@ -77,26 +85,30 @@ class Shelf:
             packed = await connection.scalar(sa.select(web_pages.c.body).where(_is(copy)))
         return None if packed is None else await asyncio.to_thread(zstd.decompress, packed)
 
-    async def apply(self, changes: list[Change]) -> list[int]:
-        """Returns the bytes that each added. Rows go in key order, against deadlocks."""
+    async def apply(self, changes: list[Change]) -> list[Applied]:
+        """Rows go in key order, against deadlocks."""
         packed = await asyncio.to_thread(lambda: [_pack(change) for change in changes])
         pages = {page["key"]: page for page, _ in packed if page}
         documents = {(each["key"], each["variant"]): each for _, each in packed if each}
         confirmed = {change.copy.key: change.copy for change in changes if change.confirmed}
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
-            for added in (
-                await connection.scalars(self._add_pages, _in_order(pages)) if pages else ()
-            ):
-                del pages[added]
-            if pages:
-                await connection.execute(self._put_pages, _in_order(pages))
+            rows = await connection.execute(self._add_pages, _in_order(pages)) if pages else ()
+            added = {row[0]: row[1] for row in rows}
+            if replacing := [page for page in _in_order(pages) if page["key"] not in added]:
+                await connection.execute(self._put_pages, replacing)
             for copy in _in_order(confirmed):
                 await connection.execute(web_pages.update().where(_is(copy)).values(_row(copy)))
             if documents:
                 await connection.execute(self._put_documents, _in_order(documents))
-            if pages or confirmed:
+            if replacing or confirmed:
                 await _REVISION.advance(self._database, connection)
-        return [sum(row["size"] for row in rows if row) for rows in packed]
+        return [
+            Applied(
+                sum(row["size"] for row in (page, document) if row),
+                added.get(page["key"]) if page and page is pages[page["key"]] else None,
+            )
+            for page, document in packed
+        ]
 
     async def remove(self, keys: Sequence[str]) -> None:
         async with self._database.writing(_PATIENCE_SECONDS) as connection:
