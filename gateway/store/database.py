@@ -136,4 +136,6 @@ def _tune(connection: DBAPIConnection, record: object) -> None:
     connection.cursor().execute("PRAGMA journal_mode = WAL")
     # Room for the pages that one batch of audit records touches, so that each is written once.
     connection.cursor().execute("PRAGMA cache_size = -16384")
+    # That is for each connection, so this bounds them all together.
+    connection.cursor().execute(f"PRAGMA soft_heap_limit = {24 << 20}")
     connection.cursor().execute("PRAGMA wal_autocheckpoint = 8192")
