@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
@@ -22,6 +21,7 @@ from gateway.core import Core, open_core, read_roster
 from gateway.errors import SettingsError
 from gateway.listening import bound_endpoint, load_certificate, new_tls_context
 from gateway.server.first_keys import make_first_keys
+from gateway.server.memory import settle_in
 from gateway.server.sockets import Sockets
 from gateway.settings import Settings
 from gateway.settings.load import SettingsSource
@@ -30,8 +30,6 @@ from policy.net.own import OwnApi
 from policy.proxy import Proxy, Timeouts, by_key
 
 log = structlog.get_logger()
-
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Orders:
@@ -99,9 +97,7 @@ class Server:
             listener = Listener(app, core.settings.server.drain_seconds)
             await listener.start(sockets.by_name[name], self._tls)
             self._listeners.append(listener)
-        # What start-up made stays for good, and requests make many objects but few cycles.
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        settle_in()
         self._post.on_serving(core.settings)
         self._started.set()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import uvloop
 
 from gateway.listening import raise_descriptor_limit
+from gateway.server.memory import share_one_heap
 from gateway.server.process import Orders, Post, run_process
 from gateway.server.reloads import Attempt, Tally, Wishes
 from gateway.server.sockets import Sockets
@@ -16,6 +17,7 @@ from gateway.settings.load import SettingsSource
 
 def serve(config: Path | None) -> None:
     raise_descriptor_limit()
+    share_one_heap()
     signal.signal(signal.SIGHUP, lambda *_: None)  # until there is something to reload
     source = SettingsSource(config)
     settings = source.load()
