@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
@@ -35,7 +36,7 @@ class Chrome:
     def __init__(
         self, settings: Settings, proxy_url: str, own: OwnEndpoints, resolver: Resolver
     ) -> None:
-        self._own, self._resolver = own, resolver
+        self._new_life = partial(Life, settings, proxy_url, own, resolver)
         self._settings, self._proxy_url = settings, proxy_url
         self._run: _Run | None = None
         self._starting = asyncio.Lock()
@@ -102,7 +103,7 @@ class Chrome:
             return self._run
 
     async def _start(self) -> _Run:
-        life = Life(self._settings, self._proxy_url, self._own, self._resolver)
+        life = self._new_life()
         living = self._in_background(life.live())
         either: list[asyncio.Future[Any]] = [life.started, living]
         await asyncio.wait(either, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)

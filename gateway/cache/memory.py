@@ -46,7 +46,7 @@ class Memory:
         held = self._held.get(copy.key)
         return held.editions.get(variant) if held and held.copy.digest == copy.digest else None
 
-    def keep(self, copy: Copy, revision: int | None = None) -> None:
+    def keep(self, copy: Copy, revision: int | None) -> None:
         old, new = self._drop(copy.key), _Held(copy, revision)
         if old and old.copy.digest == copy.digest:
             new.editions, new.size = old.editions, old.size
