@@ -12,9 +12,8 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.audit.index import Cursor, read_cursors
-from gateway.audit.query import snapshot
 from gateway.audit.registry import Registry
-from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, row_of
+from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, rows_of
 from gateway.audit.seal import Sealer
 from gateway.audit.segments import Head, Segment, list_chains
 from gateway.audit.totals import KEY, SUMS, totals_of
@@ -23,7 +22,7 @@ from gateway.files import locked
 from gateway.store.database import Database
 from gateway.store.schema import audit_records, audit_totals
 
-_STEP_ROWS = 2_000
+_STEP_ROWS = 500
 
 
 async def compare_index(
@@ -40,7 +39,7 @@ async def compare_index(
     """
     registry = Registry(folder, sealer)
     with locked(folder, fcntl.LOCK_SH):  # holds retention off
-        async with snapshot(database) as connection:
+        async with database.snapshot() as connection:
             cursors = await read_cursors(connection)
             with registry.held(fcntl.LOCK_SH):
                 horizon = max(horizon, registry.read().horizon)
@@ -50,10 +49,9 @@ async def compare_index(
             totals = _Balance()
             records = sa.select(*audit_records.c[COLUMNS]).order_by(audit_records.c.id)
             async for rows in _batches(connection, records):
-                comparison.take(rows)
+                advance(comparison.take(rows))
                 with contextlib.suppress(*MALFORMED):  # such a row is a problem of its own
                     totals.add(totals_of(rows))
-                advance(len(rows))
             if problems := comparison.finish():
                 return problems
             async for rows in _batches(connection, sa.select(*audit_totals.c[*KEY, *SUMS])):
@@ -67,7 +65,7 @@ async def _batches(connection: AsyncConnection, query: sa.Select[Any]) -> AsyncI
 
 
 class _Comparison:
-    """A chain's rows have ids in the order of its lines, so the two are read side by side."""
+    """A chain's rows are in the order of their first lines, so the two are read side by side."""
 
     def __init__(
         self,
@@ -78,34 +76,58 @@ class _Comparison:
     ) -> None:
         self._horizon, self._unchecked = horizon, set(unchecked)
         self._problems: dict[str | None, Problem] = {}
+        checked = (chains.keys() & cursors.keys()) - self._unchecked
+        self._early: dict[str, set[str]] = {chain: set() for chain in checked}
+        """The further lines of rows, until the journal comes to them."""
         self._lines = {
-            chain: _indexed_lines(chains[chain], cursors[chain])
-            for chain in (chains.keys() & cursors.keys()) - self._unchecked
+            chain: _indexed_lines(chains[chain], cursors[chain], self._early[chain])
+            for chain in checked
         }
         self._due: dict[str, str] = {}
         """The next line of each chain. Reading one ahead closes a file as soon as it is done."""
 
-    def take(self, rows: Iterable[Row]) -> None:
-        due, lines, chain = self._due, self._lines, ""
+    def take(self, rows: Sequence[Row]) -> int:
+        """Returns how many records they hold."""
+        due, chain, count = self._due, "", len(rows)
         for row in rows:
             try:
-                sound = row_of(line := row[-1]) == row
-                if not (is_due := due.get(chain) == line):  # most rows go on with the same chain
+                lines = row[-1].split("\n")
+                sound = rows_of(lines) == [row]
+                if not (is_due := due.get(chain) == (line := lines[0])):  # as most rows are
                     chain = chain_of(line)
             except MALFORMED:
                 self._report(None, None, "the index has a row that is no record")
                 continue
             if is_due or self._seek(chain, line, row[0]):
-                due[chain] = next(lines[chain], "")
+                if len(lines) > 1:
+                    count += len(lines) - 1
+                    self._expect(chain, lines[1:])
+                due[chain] = next(self._lines[chain], "")
             if not sound:
                 self._differs(chain, line, "was edited in the index")
+        return count
 
     def finish(self) -> list[Problem]:
         for chain in list(self._lines):
             self._skip_expired(chain, "")
             if line := self._due[chain]:
-                self._differs(chain, line, "was removed from the index")
+                self._lacks(chain, line)
+            elif early := self._early[chain]:
+                self._differs(chain, min(early, key=_seq), "was added to the index")
         return list(self._problems.values())
+
+    def _expect(self, chain: str, lines: Iterable[str]) -> None:
+        early = self._early[chain]
+        for line in lines:
+            if line in early:
+                self._report(chain, _seq(line), _about(chain, line, "was added to the index"))
+            early.add(line)
+
+    def _lacks(self, chain: str, line: str) -> None:
+        changed = _seq(line) in map(_seq, self._early[chain])
+        self._differs(
+            chain, line, "was edited in the index" if changed else "was removed from the index"
+        )
 
     def _seek(self, chain: str, line: str, time: object) -> bool:
         """Whether the row is its chain's next line, but for those that retention has taken."""
@@ -117,7 +139,7 @@ class _Comparison:
         if due == line:
             return True
         if due and _seq(due) < _seq(line):
-            self._differs(chain, due, "was removed from the index")
+            self._lacks(chain, due)
         elif due and _seq(due) == _seq(line):
             self._differs(chain, line, "was edited in the index")
         elif str(time) >= self._horizon:
@@ -135,9 +157,8 @@ class _Comparison:
         self._due[chain] = due
 
     def _differs(self, chain: str, line: str, what: str) -> None:
-        seq = _seq(line)
         if chain in self._lines or chain in self._unchecked:
-            self._report(chain, seq, f"record {seq} of chain {chain} {what}")
+            self._report(chain, _seq(line), _about(chain, line, what))
             self._unchecked.add(chain)
             self._due.pop(chain, None)
             if lines := self._lines.pop(chain, None):
@@ -181,14 +202,25 @@ class _Balance:
         return weight
 
 
-def _indexed_lines(segments: Sequence[Segment], cursor: Cursor) -> Generator[str, None, None]:
+def _indexed_lines(
+    segments: Sequence[Segment], cursor: Cursor, matched: set[str]
+) -> Generator[str, None, None]:
+    """But for those already `matched`, which it crosses off."""
     for segment in segments:
         position = 0
         for line in lines_of(segment):
             position += len(line)
             if (segment.first_seq, position) > cursor or not line.endswith(b"\n"):
                 return
-            yield line[:-1].decode(errors="replace")
+            text = line[:-1].decode(errors="replace")
+            if matched and text in matched:
+                matched.remove(text)
+            else:
+                yield text
+
+
+def _about(chain: str, line: str, what: str) -> str:
+    return f"record {_seq(line)} of chain {chain} {what}"
 
 
 def _seq(line: str) -> int:

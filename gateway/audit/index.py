@@ -14,7 +14,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, row_of, sound_rows
+from gateway.audit.filters import whole_second
+from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, rows_of, sound_lines
 from gateway.audit.segments import MAX_LINE_BYTES, Head, Segment, list_chains
 from gateway.audit.totals import add_to_totals, take_from_totals
 from gateway.store.bulk import insert_rows
@@ -22,8 +23,8 @@ from gateway.store.database import Database, DatabaseError
 from gateway.store.schema import audit_chains, audit_records, audit_totals
 
 _BATCH_BYTES = 2 * MAX_LINE_BYTES
-_LINES_A_TURN = 500
-_STEP_ROWS = 5_000
+_BYTES_A_TURN = 256 * 1024
+_STEP_ROWS = 1_000
 _TURN = sa.select(sa.func.pg_advisory_xact_lock(sa.cast(int.from_bytes(b"audit"), sa.BigInteger)))
 
 
@@ -60,7 +61,7 @@ class AuditIndex:
             return [(row.chain, Head(row.seq, row.time, row.mac)) for row in rows]
 
     async def forget(self, horizon: str) -> None:
-        old = sa.select(audit_records.c.id).where(audit_records.c.time < horizon)
+        old = sa.select(audit_records.c.id).where(audit_records.c.time < whole_second(horizon))
         delete = audit_records.delete().where(audit_records.c.id.in_(old.limit(_STEP_ROWS)))
         while True:  # in small steps, so that a change of keys never waits long
             async with self._turn() as connection:
@@ -134,20 +135,21 @@ class AuditIndex:
                 cursor = moved
         return True
 
-    async def _store(self, chain: str, old: Cursor | None, new: Cursor, lines: bytes) -> bool:
+    async def _store(self, chain: str, old: Cursor | None, new: Cursor, batch: bytes) -> bool:
         try:
-            return await self._store_rows(chain, old, new, await _rows_of(lines))
+            last = batch[batch.rfind(b"\n", 0, -1) + 1 :]
+            return await self._store_rows(chain, old, new, await _rows_of(batch), last)
         except (*MALFORMED, DatabaseError):
             # Damage is for `verify` to report. It must not keep later records from the index.
-            if len(rows := sound_rows(lines.split(b"\n"))) == lines.count(b"\n"):
+            if len(lines := sound_lines(batch.split(b"\n"))) == batch.count(b"\n"):
                 raise
-            return await self._store_rows(chain, old, new, rows)
+            last = lines[-1].encode() if lines else b""
+            return await self._store_rows(chain, old, new, rows_of(lines), last)
 
     async def _store_rows(
-        self, chain: str, old: Cursor | None, new: Cursor, rows: Sequence[Row]
+        self, chain: str, old: Cursor | None, new: Cursor, rows: Sequence[Row], last_line: bytes
     ) -> bool:
-        columns = audit_chains.c
-        head = Head.of(rows[-1][-1].encode()) if rows else None
+        columns, head = audit_chains.c, Head.of(last_line)
         async with self._turn() as connection:
             if old is None:
                 old = Cursor(0, 0)
@@ -166,9 +168,11 @@ class AuditIndex:
 
 async def _rows_of(batch: bytes) -> list[Row]:
     rows: list[Row] = []
-    lines = batch[:-1].decode().split("\n")
-    for start in range(0, len(lines), _LINES_A_TURN):
-        rows += map(row_of, lines[start : start + _LINES_A_TURN])
+    start = 0
+    while start < len(batch):
+        end = batch.find(b"\n", min(start + _BYTES_A_TURN, len(batch) - 1))
+        rows += rows_of(batch[start:end].decode().split("\n"))
+        start = end + 1
         await asyncio.sleep(0)  # the proxy shares this loop
     return rows
 
@@ -182,8 +186,9 @@ async def _copy_rows(connection: AsyncConnection, chains: Collection[str], last:
     ids = audit_records.c.id
     step = first = sa.select(ids, audit_records.c.record).where(ids <= last).order_by(ids)
     while found := (await connection.execute(step.limit(_STEP_ROWS))).all():
-        lines = (row.record.encode() for row in found if chain_of(row.record) in chains)
-        await _add(connection, sound_rows(lines))
+        texts = (row.record.encode() for row in found if chain_of(row.record) in chains)
+        again = (rows_of(sound_lines(text.split(b"\n"))) for text in texts)
+        await _add(connection, [row for rows in again for row in rows])
         step = first.where(ids > found[-1].id)
 
 

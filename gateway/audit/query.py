@@ -1,46 +1,29 @@
 """Finding records in the index."""
 
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.audit.rows import Record
-from gateway.audit.totals import MONTH
+from gateway.audit.filters import Filters, conditions_of, plain_conditions
+from gateway.audit.rows import MALFORMED, SECOND, Record, read_entry
 from gateway.errors import Failure
 from gateway.store.database import Database
-from gateway.store.schema import (
-    HAS_A_USER,
-    NOT_A_CONNECTION,
-    NOT_ALLOWED,
-    audit_records,
-    audit_totals,
+from gateway.store.schema import audit_records
+
+_MAX_ID = 2**63 - 1
+_STEP_ROWS = 250
+_DAMAGED = (
+    "a record in the index is damaged; `egressgate audit verify` checks the log, "
+    "and `audit reindex` rebuilds the index"
 )
 
-_EXACT = ("event", "request_id", "client", "org", "verdict", "via", "reason", "user")
-_MAX_NAMES = 5000
-_MAX_ID = 2**63 - 1
-
-Condition = sa.ColumnElement[bool]
-
-
-class Filters(NamedTuple):
-    event: str | None = None
-    request_id: str | None = None
-    client: str | None = None
-    org: str | None = None
-    verdict: str | None = None
-    hosts: tuple[str, ...] = ()
-    """One that starts with a dot stands for the hosts below it."""
-    since: str | None = None
-    """As `times.stamp` writes it. Records of this very time are in; those of `until` are not."""
-    until: str | None = None
-    via: str | None = None
-    reason: str | None = None
-    user: str | None = None
+Place = tuple[str, str, int]
+"""A record's time, chain and number, which put all records in one order."""
+Found = tuple[Place, str]
 
 
 class Page(NamedTuple):
@@ -52,7 +35,7 @@ class Page(NamedTuple):
 
 class News(NamedTuple):
     records: list[Record]
-    """In the order in which they were indexed."""
+    """Oldest first."""
     cursor: int
     """The `after` of the next call."""
 
@@ -61,24 +44,18 @@ async def find_page(
     database: Database, filters: Filters, limit: int = 100, before: str | None = None
 ) -> Page:
     """Raises `ValueError` if `before` is not some page's `older`."""
-    columns = audit_records.c
-    query = sa.select(columns.record, columns.time, columns.id)
-    if before is not None:
-        time, number = _place(before)
-        query = query.where(columns.time <= time, (columns.time < time) | (columns.id < number))
-    async with snapshot(database) as connection:
-        query = query.where(*await conditions_of(connection, filters))
-        rows = (await connection.execute(_newest(query, limit + 1))).all()
-    older = f"{rows[limit - 1].time}_{rows[limit - 1].id}" if len(rows) > limit else None
-    return Page([_record(row.record) for row in rows[:limit]], older)
+    place = None if before is None else _place(before)
+    async with database.snapshot() as connection:
+        found = [each async for each in _newest(connection, filters, limit + 1, place)]
+    older = "_".join(map(str, found[limit - 1][0])) if len(found) > limit else None
+    return Page(_records(found[:limit]), older)
 
 
 async def latest(database: Database, filters: Filters, limit: int) -> News:
     """The newest records, and the cursor that follows on from them with no gap or overlap."""
-    async with snapshot(database) as connection:
-        query = sa.select(audit_records.c.record).where(*await conditions_of(connection, filters))
-        lines = (await connection.scalars(_newest(query, limit))).all()
-        return News([*map(_record, reversed(lines))], await _last_id(connection))
+    async with database.snapshot() as connection:
+        found = [each async for each in _newest(connection, filters, limit)]
+        return News(_records(reversed(found)), await _last_id(connection))
 
 
 async def follow(
@@ -86,136 +63,141 @@ async def follow(
 ) -> News:
     """What was indexed after the cursor. With none, no records, and the cursor for "now".
 
-    It skips nothing, since the index's writers take turns.
+    It skips nothing, since the index's writers take turns. It goes past the limit only to finish
+    rows whose records lie among those that it has.
     """
-    columns = audit_records.c
-    async with snapshot(database) as connection:
+    async with database.snapshot() as connection:
         last = await _last_id(connection)
         if after is None or after == last:
             return News([], last)
         if not 0 <= after < last:  # SQLite numbers from 1 again once the table has been empty
             after = 0
         # The inner limit keeps the planner to the new rows, and off the filters' indexes.
-        new = audit_records.select().where(columns.id > after).limit(_MAX_ID).subquery()
-        query = sa.select(new.c.record, new.c.id).where(*_conditions(new.c, filters))
-        rows = (await connection.execute(query.order_by(new.c.id).limit(limit))).all()
-    records = [_record(row.record) for row in rows]
-    return News(records, rows[-1].id if len(rows) == limit else last)
+        new = audit_records.select().where(audit_records.c.id > after).limit(_MAX_ID).subquery()
+        query = sa.select(new.c.record, new.c.id).where(*plain_conditions(new.c, filters))
+        found: list[Found] = []
+        chain, reached = "", 0
+        async with contextlib.aclosing(_rows(connection, query.order_by(new.c.id), limit)) as rows:
+            async for text, number in rows:
+                if not (matches := _matches(text, filters)):
+                    continue
+                _, its_chain, first = matches[0][0]
+                if its_chain != chain or first > reached:
+                    if len(found) >= limit:
+                        last = number - 1
+                        break
+                    chain, reached = its_chain, first
+                found += matches
+                reached = max(reached, matches[-1][0][2])
+    return News(_records(sorted(found)), last)
 
 
 async def find_records(
     database: Database, filters: Filters, limit: int | None = None
+) -> AsyncIterator[Record]:
+    """The newest records that match, oldest first."""
+    async for line in find_lines(database, filters, limit):
+        yield _record(line)
+
+
+async def find_lines(
+    database: Database, filters: Filters, limit: int | None = None
 ) -> AsyncIterator[str]:
-    """The newest records that match, oldest first, as JSON."""
-    columns = audit_records.c
-    async with snapshot(database) as connection:
-        query = sa.select(columns.record, columns.time, columns.id)
-        query = query.where(*await conditions_of(connection, filters))
+    """As `find_records`, in the journal's own bytes."""
+    async with database.snapshot() as connection:
+        first: Place = ("", "", 0)
         if limit is not None:
-            query = sa.select(_newest(query, limit).subquery())
-        order = query.selected_columns.time, query.selected_columns.id
-        rows = await connection.stream(query.order_by(*order))
-        async for batch in rows.partitions(1000):
-            for row in batch:
-                _record(row[0])
-                yield row[0]
+            async for place, _ in _newest(connection, filters, limit):
+                first = place
+            filters = filters._replace(since=first[0] or filters.since)
+        async with contextlib.aclosing(in_order(connection, filters)) as found:
+            async for place, line in found:
+                if place >= first:
+                    yield line
 
 
-@contextlib.asynccontextmanager
-async def snapshot(database: Database) -> AsyncIterator[AsyncConnection]:
-    """A connection whose queries all see the index as it was at one moment."""
-    async with database.reading() as connection:
-        if database.is_postgres:
-            await connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            # A rare value and a common one need different plans.
-            await connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
-            await connection.exec_driver_sql("SET LOCAL jit = off")
-        else:
-            await connection.exec_driver_sql("BEGIN")
-        yield connection
+async def in_order(
+    connection: AsyncConnection, filters: Filters, newest: int | None = None
+) -> AsyncGenerator[Found, None]:
+    """Oldest first. Or newest first, for a caller that may well stop after the `newest` few."""
+    columns, backwards = audit_records.c, newest is not None
+    order = [each.desc() if backwards else each for each in (columns.time, columns.id)]
+    query = sa.select(columns.record, columns.time).where(*await conditions_of(connection, filters))
+    second, held = "", list[Found]()
+    async with contextlib.aclosing(_rows(connection, query.order_by(*order), newest)) as rows:
+        async for text, time in rows:
+            # Rows put records in order only to the second.
+            if (its_second := str(time)[:SECOND]) != second:
+                for each in sorted(held, reverse=backwards):
+                    yield each
+                second, held = its_second, []
+            held += _matches(text, filters)
+    for each in sorted(held, reverse=backwards):
+        yield each
 
 
-async def conditions_of(connection: AsyncConnection, filters: Filters) -> list[Condition]:
-    """On `audit_records`, put so that its indexes serve."""
-    columns, totals = audit_records.c, audit_totals.c
-    conditions: list[Condition] = []
-    # No index finds the end of a name, or an organisation. The totals turn them into what one does.
-    if any(host.startswith(".") for host in filters.hosts):
-        among = is_among_hosts(totals.name, filters.hosts)
-        if (hosts := await _known(connection, totals.name, "host", among)) is not None:
-            conditions.append(columns.host.in_(hosts) if hosts else sa.false())
-            filters = filters._replace(hosts=())
-    elif filters.org and not (filters.client or filters.request_id or filters.hosts):
-        clients = await _known(connection, totals.client, "reason", totals.org == filters.org)
-        if clients is not None:
-            conditions.append(columns.client.in_(clients) if clients else sa.false())
-    # SQLite uses a partial index only if the query repeats its condition.
-    partial_indexes = {
-        NOT_ALLOWED: filters.verdict in ("deny", "would_deny")
-        or filters.reason not in (None, "allowed"),
-        NOT_A_CONNECTION: filters.event not in (None, "decision", "close"),
-        HAS_A_USER: filters.user,
-    }
-    conditions += [sa.literal_column(f"({sql})") for sql, fits in partial_indexes.items() if fits]
-    return conditions + _conditions(columns, filters)
+async def _newest(
+    connection: AsyncConnection, filters: Filters, limit: int, before: Place | None = None
+) -> AsyncIterator[Found]:
+    if before:
+        just_after = f"{before[0]}0"
+        filters = filters._replace(until=min(filters.until or just_after, just_after))
+    async with contextlib.aclosing(in_order(connection, filters, limit)) as found:
+        while limit and (each := await anext(found, None)):
+            if not before or each[0] < before:
+                limit -= 1
+                yield each
 
 
-async def _known(
-    connection: AsyncConnection, column: sa.Column[str], facet: str, condition: Condition
-) -> Sequence[str] | None:
-    """The values that a column of the totals has, unless they are too many to list."""
-    query = sa.select(column).where(audit_totals.c.facet == facet, audit_totals.c.grain == MONTH)
-    values = (await connection.scalars(query.where(condition).distinct().limit(_MAX_NAMES))).all()
-    return values if len(values) < _MAX_NAMES else None
+async def _rows(
+    connection: AsyncConnection, query: sa.Select[str, Any], likely: int | None
+) -> AsyncGenerator[sa.Row[str, Any], None]:
+    """All of them. A limit near the `likely` need spares the database sorting the rest."""
+    start, step = 0, _MAX_ID if likely is None else min(2 * likely + 10, _MAX_ID)
+    while True:
+        end = start + step
+        result = await connection.stream(query.offset(start).limit(step))
+        try:
+            async for rows in result.partitions(_STEP_ROWS):
+                start += len(rows)
+                for row in rows:
+                    yield row
+        finally:
+            await result.close()
+        if start < end:
+            return
+        step *= 8
 
 
-def is_among_hosts(column: sa.ColumnElement[str], hosts: tuple[str, ...]) -> Condition:
-    return sa.or_(
-        *(
-            column.endswith(host, autoescape=True) if host.startswith(".") else column == host
-            for host in hosts
-        )
-    )
+def _matches(text: str, filters: Filters) -> list[Found]:
+    try:
+        return [
+            ((entry.time, entry.chain, entry.seq), line)
+            for line in text.split("\n")
+            if filters.keeps(entry := read_entry(line))
+        ]
+    except MALFORMED:
+        raise Failure(_DAMAGED) from None
 
 
-def _conditions(columns: sa.ColumnCollection[str, Any], filters: Filters) -> list[Condition]:
-    exact = {name: getattr(filters, name) for name in _EXACT}
-    # A request has few records, which SQLite cannot know: keep it off the other indexes.
-    rivals = ("client", "verdict", "event", "user", "reason") if filters.request_id else ()
-    conditions = [
-        (columns[name] + "" if name in rivals else columns[name]) == value
-        for name, value in exact.items()
-        if value is not None
-    ]
-    if filters.hosts:
-        conditions.append(is_among_hosts(columns["host"], filters.hosts))
-    if filters.since:
-        conditions.append(columns["time"] >= filters.since)
-    if filters.until:
-        conditions.append(columns["time"] < filters.until)
-    return conditions
+def _records(found: Iterable[Found]) -> list[Record]:
+    return [_record(line) for _, line in found]
 
 
 def _record(line: str) -> Record:
     try:
-        return {**orjson.loads(line)}
-    except (ValueError, TypeError):
-        raise Failure(
-            "a record in the index is damaged; `egressgate audit verify` checks the log, "
-            "and `audit reindex` rebuilds the index"
-        ) from None
+        record: Record = orjson.loads(line)
+    except ValueError:
+        raise Failure(_DAMAGED) from None
+    return record
 
 
 async def _last_id(connection: AsyncConnection) -> int:
     return await connection.scalar(sa.select(sa.func.max(audit_records.c.id))) or 0
 
 
-def _newest(query: sa.Select[Any], limit: int) -> sa.Select[Any]:
-    return query.order_by(audit_records.c.time.desc(), audit_records.c.id.desc()).limit(limit)
-
-
-def _place(cursor: str) -> tuple[str, int]:
-    time, _, digits = cursor.rpartition("_")
-    if not (time and time.isprintable() and digits.isdecimal() and len(digits) < 19):
+def _place(cursor: str) -> Place:
+    parts = cursor.split("_")
+    if not (len(parts) == 3 and cursor.isprintable() and parts[2].isdecimal() and parts[0]):
         raise ValueError("that is not the cursor of a page")
-    return time, int(digits)
+    return parts[0], parts[1], int(parts[2])

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from heapq import nsmallest
+from operator import add
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.audit.query import Filters, conditions_of, snapshot
-from gateway.audit.totals import DAY, GRAINS, HOUR, MINUTE, MONTH, SUMS, VERDICTS
+from gateway.audit.filters import Filters, conditions_of
+from gateway.audit.query import in_order
+from gateway.audit.rows import SECOND, rows_of
+from gateway.audit.totals import DAY, GRAINS, HOUR, MINUTE, MONTH, SUMS, VERDICTS, Sums, sums_by
 from gateway.store.database import Database
 from gateway.store.schema import audit_records, audit_totals
 from gateway.times import stamp
@@ -24,12 +27,14 @@ _BUCKETS = (
 )
 """Each with its grain, and the longest span that it is used for."""
 _LONGEST = {
+    SECOND: timedelta(seconds=1),
     MINUTE: timedelta(minutes=1),
     HOUR: timedelta(hours=1),
     DAY: timedelta(days=1),
     MONTH: timedelta(days=31),
 }
 _MAX_BUCKETS = 402
+_PERIOD, _CLIENT, _NAME = 0, 1, 3
 
 
 class Tally(NamedTuple):
@@ -68,21 +73,23 @@ class Overview(NamedTuple):
 
 async def overview(database: Database, filters: Filters, top: int = 10) -> Overview:
     """Quick for any span, client and organisation. Other filters read each matching record."""
-    async with snapshot(database) as connection:
+    async with database.snapshot() as connection:
         first = await connection.scalar(sa.select(sa.func.min(audit_records.c.time)))
         end = min(filters.until or _NEVER, stamp())
         start = filters.since or first or end
         span = datetime.fromisoformat(end) - datetime.fromisoformat(start)
         # A minute's grace, since "the last two hours" began a moment before we got here.
         bucket, grain, _ = next(each for each in _BUCKETS if span - _LONGEST[MINUTE] <= each[2])
+        filters, loose = await _split(connection, filters)
         by_time = await _source(connection, filters, "reason", [g for g in GRAINS if g >= grain])
         period = sa.func.substr(by_time.c.period, sa.text("1"), sa.text(str(grain)))
-        periods = await _tallies(connection, by_time, period)
         by_reason = await _source(connection, filters, "reason", GRAINS)
         by_host = await _source(connection, filters, "host", GRAINS)
-        clients = await _tallies(connection, by_reason, by_reason.c.client)
-        reasons = await _tallies(connection, by_reason, by_reason.c.name)
-        hosts = await _tallies(connection, by_host, by_host.c.name)
+        more_by_host, more = sums_by(grain, rows_of(loose))
+        periods = _plus(await _tallies(connection, by_time, period), more, _PERIOD)
+        clients = _plus(await _tallies(connection, by_reason, by_reason.c.client), more, _CLIENT)
+        reasons = _plus(await _tallies(connection, by_reason, by_reason.c.name), more, _NAME)
+        hosts = _plus(await _tallies(connection, by_host, by_host.c.name), more_by_host, _NAME)
     return Overview(
         Tally("", *(sum(getattr(each, name) for each in clients) for name in SUMS)),
         bucket,
@@ -98,10 +105,25 @@ async def overview(database: Database, filters: Filters, top: int = 10) -> Overv
     )
 
 
+async def _split(connection: AsyncConnection, filters: Filters) -> tuple[Filters, list[str]]:
+    """The span that whole rows answer for, and the matches outside it, which share their rows."""
+    since, until = filters.since or _ZERO, filters.until or _NEVER
+    first, last = _ceiling(since, SECOND), _floor(until, SECOND)
+    if filters.request_id or first > last:
+        first = last = until
+    lines = [
+        line
+        for start, end in ((since, first), (last, until))
+        if start < end
+        async for _, line in in_order(connection, filters._replace(since=start, until=end))
+    ]
+    return filters._replace(since=first, until=last), lines
+
+
 async def _source(
     connection: AsyncConnection, filters: Filters, facet: str, grains: Sequence[int]
 ) -> sa.Subquery:
-    """Totals for the whole periods in the span, and records for its ragged ends."""
+    """Totals for the whole periods in the span, and rows for its ragged ends."""
     owner = {"client": filters.client, "org": filters.org}
     if filters._replace(client=None, org=None, since=None, until=None) != Filters():
         grains = ()
@@ -140,8 +162,7 @@ def _pieces(start: str, end: str, grains: Sequence[int]) -> Iterator[tuple[int |
         yield None, start, end
         return
     grain, *finer = grains
-    first = start if start == _floor(start, grain) else _next(start, grain)
-    if first < (last := _floor(end, grain)):
+    if (first := _ceiling(start, grain)) < (last := _floor(end, grain)):
         yield grain, first, last
         yield from _pieces(start, first, finer)
         yield from _pieces(last, end, finer)
@@ -151,6 +172,10 @@ def _pieces(start: str, end: str, grains: Sequence[int]) -> Iterator[tuple[int |
 
 def _floor(time: str, grain: int) -> str:
     return time[:grain] + _ZERO[grain:]
+
+
+def _ceiling(time: str, grain: int) -> str:
+    return time if time == _floor(time, grain) else _next(time, grain)
 
 
 def _next(time: str, grain: int) -> str:
@@ -163,6 +188,15 @@ async def _tallies(
 ) -> list[Tally]:
     sums = (sa.cast(sa.func.sum(source.c[name]), sa.BigInteger) for name in SUMS)
     return [*map(Tally._make, await connection.execute(sa.select(key, *sums).group_by(key)))]
+
+
+def _plus(tallies: list[Tally], more: Sums, part: int) -> list[Tally]:
+    """Adds each sum to the tally that this part of its key names."""
+    by_name = {each.name: each for each in tallies}
+    for key, amounts in more.items():
+        name, *known = by_name.get(key[part], Tally(key[part]))
+        by_name[key[part]] = Tally._make((name, *map(add, known, amounts)))
+    return [*by_name.values()]
 
 
 def _without_gaps(periods: Iterable[Tally], start: str, end: str, grain: int) -> list[Tally]:

@@ -48,21 +48,22 @@ async def take_from_totals(connection: AsyncConnection, rows: Sequence[Row]) -> 
 
 def totals_of(rows: Iterable[Row]) -> list[Row]:
     totals = []
-    for facet, sums in zip(FACETS, _by_the_hour(rows), strict=True):
+    for facet, sums in zip(FACETS, sums_by(HOUR, rows), strict=True):
         for grain in reversed(GRAINS):
             sums = sums if grain == HOUR else _coarser(sums, grain)
             totals += [(facet, grain, *key, *amounts) for key, amounts in sums.items()]
     return totals
 
 
-def _by_the_hour(rows: Iterable[Row]) -> tuple[Sums, Sums]:
+def sums_by(grain: int, rows: Iterable[Row]) -> tuple[Sums, Sums]:
+    """For each facet, by period, client, organisation and name."""
     hosts: Sums = {}
     reasons: Sums = {}
     for time, client, org, host, reason, verdict, _, _, _, _, count, sent, got, cost, _ in rows:
-        hour, place = time[:HOUR], VERDICTS.get(verdict)
+        period, place = time[:grain], VERDICTS.get(verdict)
         for sums, key in (
-            (hosts, (hour, client, org, host)),
-            (reasons, (hour, client, org, reason)),
+            (hosts, (period, client, org, host)),
+            (reasons, (period, client, org, reason)),
         ):
             amounts = sums.get(key) or sums.setdefault(key, [0, 0, 0, 0, 0, 0])
             if place is not None:

@@ -4,9 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import orjson
-
-from gateway.audit.query import Filters, find_records
+from gateway.audit.filters import Filters
+from gateway.audit.query import find_records
 from gateway.audit.rows import Record
 from gateway.store.database import Database
 
@@ -27,7 +26,7 @@ class Node:
 async def request_tree(database: Database, request_id: str) -> list[Node]:
     """The roots: the API call if it has ended, or else its connections. None for an unknown id."""
     found = find_records(database, Filters(request_id=request_id), MAX_RECORDS)
-    return grow_tree([orjson.loads(line) async for line in found])
+    return grow_tree([record async for record in found])
 
 
 def grow_tree(records: Iterable[Record]) -> list[Node]:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from gateway.audit.query import is_among_hosts
 from gateway.cache.shelf import Shelf
 from gateway.settings.model import CacheSettings
+from gateway.store.conditions import is_among_hosts
 from gateway.store.database import Database
 from gateway.store.schema import stored_pages, web_documents, web_pages
 from gateway.times import stamp

@@ -13,7 +13,7 @@ from gateway.cli.filters import FILTERS, parse_filters
 from gateway.errors import Failure, SettingsError
 
 if TYPE_CHECKING:
-    from gateway.audit.query import Filters
+    from gateway.audit.filters import Filters
     from gateway.audit.source import Source
 
 app = typer.Typer(no_args_is_help=True, help="Read and verify the audit log.")
@@ -149,21 +149,20 @@ def export(
 
 async def _say_lines(source: "Source", filters: "Filters", limit: int | None = None) -> None:
     from gateway.audit.export import as_json_line
-    from gateway.audit.query import find_records
+    from gateway.audit.query import find_lines
 
-    async for line in find_records(source.database, filters, limit):
+    async for line in find_lines(source.database, filters, limit):
         sys.stdout.write(f"{as_json_line(line)}\n")
 
 
 async def _say_csv(source: "Source", filters: "Filters") -> None:
-    import orjson
 
     from gateway.audit.export import as_csv_line, csv_heading
     from gateway.audit.query import find_records
 
     say(csv_heading())
-    async for line in find_records(source.database, filters):
-        say(as_csv_line(orjson.loads(line)))
+    async for record in find_records(source.database, filters):
+        say(as_csv_line(record))
 
 
 app.command()(audit_proof.verify)

@@ -11,7 +11,7 @@ from gateway.cli.filters import FILTERS, JournalCopy, parse_filters
 from gateway.errors import SettingsError
 
 if TYPE_CHECKING:
-    from gateway.audit.query import Filters
+    from gateway.audit.filters import Filters
     from gateway.audit.source import Source
     from gateway.cli.audit_views import Policies
 

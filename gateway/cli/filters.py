@@ -12,7 +12,7 @@ from gateway.hosts import hosts_named
 from gateway.times import parse_moment, stamp
 
 if TYPE_CHECKING:
-    from gateway.audit.query import Filters
+    from gateway.audit.filters import Filters
 
 _Verdict = StrEnum("_Verdict", "allow deny would_deny")
 _Event = StrEnum("_Event", "decision close request auth admin")
@@ -57,7 +57,7 @@ def parse_filters(
     user: str | None = None,
     request: str | None = None,
 ) -> "Filters":
-    from gateway.audit.query import Filters
+    from gateway.audit.filters import Filters
     from gateway.audit.redact import printable
 
     start, end = parse_time("--since", since), parse_time("--until", until)

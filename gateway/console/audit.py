@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from gateway.api.calls import Call
 from gateway.audit import stats
 from gateway.audit.chains import chain_statuses
-from gateway.audit.query import Filters, find_page, follow
+from gateway.audit.filters import Filters
+from gateway.audit.query import find_page, follow
 from gateway.audit.registry import RegistryAltered
 from gateway.audit.tree import request_tree
 from gateway.console.routes import Form, Reply, filled, query_of

@@ -6,7 +6,7 @@ from pydantic import AfterValidator
 
 from gateway.accounts.roster import Grant
 from gateway.api.calls import Call
-from gateway.audit.query import Filters
+from gateway.audit.filters import Filters
 from gateway.console.audit import Text, When
 from gateway.console.editor import EDITOR, apply
 from gateway.console.routes import Form, Reply, body_of

@@ -3,10 +3,9 @@
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-import orjson
-
 from gateway.audit.explain import destination_of, is_clients_own, policy_name
-from gateway.audit.query import Filters, find_records
+from gateway.audit.filters import Filters
+from gateway.audit.query import find_records
 from gateway.store.database import Database
 from policy import Address, Destination, Reason
 from policy.net.own import OwnApi
@@ -45,8 +44,7 @@ async def attempts(database: Database, filters: Filters) -> AsyncIterator[tuple[
     """Oldest first. Limits, failed lookups and calls to providers are left out."""
     policies: dict[str, str] = {}
     refused_at: dict[Destination, list[str]] = {}
-    async for line in find_records(database, filters._replace(event="decision")):
-        record = orjson.loads(line)
+    async for record in find_records(database, filters._replace(event="decision")):
         if record.get("reason") not in _BY_THE_POLICY or not is_clients_own(record):
             continue
         if not (destination := destination_of(record)):

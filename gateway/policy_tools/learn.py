@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import tomlkit
 
-from gateway.audit.query import Filters
+from gateway.audit.filters import Filters
 from gateway.audit.redact import printable
 from gateway.policy_tools.history import BARRED, Attempt, Seen, attempts
 from gateway.settings.model import PolicySettings

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gateway.accounts.roster import LOCAL, Grant, Roster
-from gateway.audit.query import Filters
+from gateway.audit.filters import Filters
 from gateway.policy_tools.history import BARRED, Attempt, Seen, attempts
 from gateway.settings import Settings
 from gateway.settings.policies import build_policies, own_listeners

@@ -1,4 +1,4 @@
-"""The database, SQLite or PostgreSQL, behind one pair of doors: `reading` and `writing`."""
+"""The database, SQLite or PostgreSQL, behind three doors: `reading`, `snapshot` and `writing`."""
 
 import asyncio
 import contextlib
@@ -85,6 +85,19 @@ class Database:
             )
             yield connection
             await connection.commit()
+
+    @contextlib.asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        """A connection whose queries all see the database as it was at one moment."""
+        async with self.reading() as connection:
+            if self.is_postgres:
+                await connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                # A rare value and a common one need different plans.
+                await connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+                await connection.exec_driver_sql("SET LOCAL jit = off")
+            else:
+                await connection.exec_driver_sql("BEGIN")
+            yield connection
 
     async def aclose(self) -> None:
         self.cut_connections()

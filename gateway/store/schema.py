@@ -67,7 +67,8 @@ def _partial(name: str, condition: str) -> Index:
     )
 
 
-# `record` is the journal's line. The rest is taken from it, with "" or 0 for what it lacks.
+# `record` is a line of the journal, or several alike: see `audit.rows`. The rest is taken from it,
+# with "" or 0 for what it lacks.
 audit_records = Table(
     "audit_records",
     metadata,

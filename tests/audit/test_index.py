@@ -12,14 +12,16 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from gateway.audit.chains import chain_statuses
 from gateway.audit.compare import compare_index
+from gateway.audit.filters import Filters
 from gateway.audit.index import AuditIndex
-from gateway.audit.query import Filters, find_page, follow, latest
+from gateway.audit.query import find_page, find_records, follow, latest
+from gateway.audit.rows import COLUMNS, rows_of
 from gateway.audit.stats import overview
 from gateway.settings.database import postgres_url
 from gateway.store.database import database_path, open_database
 from gateway.store.migrate import migrate
 from gateway.store.postgres import Postgres
-from gateway.store.schema import audit_chains
+from gateway.store.schema import audit_chains, audit_records
 from gateway.times import stamp
 from tests.audit.conftest import SEALER, write_chain
 
@@ -53,7 +55,31 @@ def traffic(count=600):
     return records
 
 
-RECORDS = traffic()
+def rush(count=3000):
+    """Three seconds in which few records differ in more than their ids and amounts."""
+    rng, records = random.Random(0), []
+    for number in range(count):
+        record = one_of_few(rng) | {"time": in_the_rush(number // 7 * 7)}
+        records.append(record | {"request_id": f"{number // 500:010x}{number // 2:022x}"})
+    return records
+
+
+def one_of_few(rng):
+    who = {"client": rng.choice(["ann", "bob"]), "org": "acme", "via": "proxy", "host": "a.test"}
+    kinds = [
+        {"event": "decision", "verdict": "allow", "reason": "allowed"},
+        {"event": "decision", "verdict": "deny", "reason": "deny_rule", "count": 7},
+        {"event": "close", "bytes_out": rng.randrange(2**33), "bytes_in": rng.randrange(99)},
+        {"event": "request", "cost": 0.100000007},
+    ]
+    return who | rng.choices(kinds, (50, 5, 50, 1))[0]
+
+
+def in_the_rush(milliseconds):
+    return stamp(START + timedelta(hours=1, milliseconds=milliseconds - 1500))
+
+
+RECORDS, RUSH = traffic(), rush()
 
 
 @pytest.fixture
@@ -62,13 +88,13 @@ async def filled(folder, index):
     await index.catch_up()
 
 
-def matching(filters):
+def matching(filters, records=RECORDS):
     wanted = {name: value for name, value in filters._asdict().items() if value}
     since, until = wanted.pop("since", ""), wanted.pop("until", "9")
     hosts = {"a.test", "www.a.test"} if wanted.pop("hosts", None) else None
     return [
         each
-        for each in RECORDS
+        for each in records
         if wanted.items() <= each.items()
         and since <= each["time"] < until
         and (not hosts or each["host"] in hosts)
@@ -129,6 +155,75 @@ async def test_the_overview_equals_the_sum_of_the_records_for_any_span(database,
     for each in RECORDS:
         sent[each["host"]] += each.get("bytes_out", 0)
     assert [(each.name, each.bytes_out) for each in whole.hosts_by_bytes_out] == sent.most_common(2)
+
+
+async def test_records_that_share_rows_are_found_and_summed_one_by_one(database, folder, index):
+    write_chain(folder, RUSH)
+    await index.catch_up()
+    async with database.reading() as connection:
+        assert await connection.scalar(sa.text("SELECT count(*) FROM audit_records")) < 200
+    numbered = [each | {"seq": seq} for seq, each in enumerate(RUSH, 1)]
+    for filters in (
+        Filters(),
+        Filters(client="ann", event="close"),
+        Filters(request_id=RUSH[1234]["request_id"]),
+        Filters(since=in_the_rush(21), until=in_the_rush(2807)),
+        Filters(since=in_the_rush(700), until=in_the_rush(707)),
+        Filters(since=in_the_rush(500), until=in_the_rush(2500), verdict="deny"),
+    ):
+        records = matching(filters, numbered)
+        expected = [each["seq"] for each in records]
+        assert [each["seq"] async for each in find_records(database, filters)] == expected != []
+        assert [each["seq"] async for each in find_records(database, filters, 5)] == expected[-5:]
+        page = await find_page(database, filters, 333)
+        found = page.records
+        while page.older:
+            page = await find_page(database, filters, 333, page.older)
+            found += page.records
+        assert [each["seq"] for each in found] == expected[::-1]
+        followed, (news, cursor) = [], await follow(database, filters, 0, 10)
+        while news:
+            followed += news
+            news, cursor = await follow(database, filters, cursor, 10)
+        assert [each["seq"] for each in followed] == expected
+        summary = await overview(database, filters)
+        for tallies in (
+            [summary.total],
+            summary.timeline,
+            summary.hosts_by_bytes_out or summary.hosts,
+        ):
+            assert tuple(map(sum, [*zip(*tallies, strict=True)][1:])) == sums(records)
+    assert await problems(database, folder) == []
+    await index.forget(horizon := in_the_rush(1700))
+    assert await problems(database, folder, horizon) == []
+    assert (await overview(database, Filters(since=horizon))).total[1:] == sums(
+        matching(Filters(since=horizon), RUSH)
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        (lambda a, b, c, d: [a, c, d], "record 2 of chain chain-1 was removed from the index"),
+        (lambda a, b, c, d: [a, b, c], "record 4 of chain chain-1 was removed from the index"),
+        (lambda a, b, c, d: [a, b, b, c, d], "record 2 of chain chain-1 was added to the index"),
+        (lambda a, b, c, d: [a, b, c, d, a], "record 1 of chain chain-1 was added to the index"),
+        (
+            lambda a, b, c, d: [a, b, c.replace("443", "80"), d],
+            "record 3 of chain chain-1 was edited in the index",
+        ),
+    ],
+)
+async def test_a_change_within_a_shared_row_is_named(database, folder, index, change, problem):
+    write_chain(folder, [{"time": at(0), "event": "close", "port": 443}] * 4)
+    await index.catch_up()
+    async with database.writing() as connection:
+        lines = (await connection.scalar(sa.select(audit_records.c.record))).split("\n")
+        [row] = rows_of(change(*lines))  # a forger would make the columns agree
+        await connection.execute(
+            audit_records.update().values(dict(zip(COLUMNS, row, strict=True)))
+        )
+    assert await problems(database, folder) == [problem]
 
 
 async def test_following_skips_nothing_while_replicas_write(database, server, tmp_path):

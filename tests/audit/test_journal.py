@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import json
 import os
 import shutil
 from unittest import mock
@@ -8,9 +7,10 @@ from unittest import mock
 import pytest
 
 from gateway.audit.budgets import DailyShares
+from gateway.audit.filters import Filters
 from gateway.audit.index import AuditIndex
 from gateway.audit.journal import Journal
-from gateway.audit.query import Filters, find_records
+from gateway.audit.query import find_records
 from gateway.audit.redact import redact_unparsed, redact_url
 from gateway.audit.verify import verify
 from gateway.store.database import open_database
@@ -76,7 +76,7 @@ async def test_of_a_write_that_is_cut_short_only_whole_records_are_confirmed(fol
 
 
 async def indexed(database):
-    return [json.loads(record) async for record in find_records(database, Filters())]
+    return [record async for record in find_records(database, Filters())]
 
 
 async def test_rival_indexers_lose_nothing_and_double_nothing(folder, write, server):

@@ -6,7 +6,7 @@ import pytest
 
 from gateway.accounts.roster import Grant
 from gateway.audit.explain import explain
-from gateway.audit.query import Filters
+from gateway.audit.filters import Filters
 from gateway.audit.source import open_source
 from gateway.errors import SettingsError
 from gateway.policy_tools.expectations import read_expectations

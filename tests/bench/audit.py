@@ -21,8 +21,9 @@ from pathlib import Path
 import orjson
 import psutil
 
+from gateway.audit.filters import Filters
 from gateway.audit.index import AuditIndex
-from gateway.audit.query import Filters, find_page
+from gateway.audit.query import find_page
 from gateway.audit.registry import Registry
 from gateway.audit.seal import Sealer
 from gateway.audit.segments import Segment

@@ -240,7 +240,8 @@ class Crowd:
         sums = self._rows("SELECT org, sum(amount) FROM ledger GROUP BY org")
         assert dict(sums) == dict(self._rows("SELECT org, balance FROM wallets"))
         assert killed or not self._rows("SELECT * FROM reservations")
-        assert killed or self._rows("SELECT count(*) FROM audit_records") == [[len(records)]]
+        lines = "sum(1 + length(record) - length(replace(record, char(10), '')))"
+        assert killed or self._rows(f"SELECT {lines} FROM audit_records") == [[len(records)]]
         assert not self._paid.items() - costs.items()
         assert not costs.items() - charges.items()
         assert killed or not charges.items() - costs.items()
