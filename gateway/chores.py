@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import structlog
@@ -23,13 +24,14 @@ async def keeping_house(core: Core, more: Schedule | None = None) -> AsyncIterat
     schedule: Schedule = {
         "refreshing the keys": (POLL_SECONDS, core.refresh_keys),
         "expiring keys": (POLL_SECONDS, core.admissions.expire),
-        "tending the journal": (0.5, trail.journal.tend),
+        "tending the journal": (0.4, trail.journal.tend),
         "counting refusals": (5, trail.recorder.tend),
         "settling charges": (1, core.till.tend),
         "reporting on providers": (1, core.health.report),
         **(more or {}),
     }
-    tasks = [asyncio.create_task(_repeat(name, *entry)) for name, entry in schedule.items()]
+    began = time.monotonic()
+    tasks = [asyncio.create_task(_repeat(name, *entry, began)) for name, entry in schedule.items()]
     try:
         yield
     finally:
@@ -41,7 +43,7 @@ async def keeping_house(core: Core, more: Schedule | None = None) -> AsyncIterat
 def upkeep(core: Core) -> Schedule:
     """What a process that stays does for the data folder."""
     return {
-        "indexing the journal": (1, core.trail.index.catch_up),
+        "indexing the journal": (1, core.trail.index.keep_up),
         "collecting charges": (core.settings.billing.reservation_seconds / 3, core.till.collect),
         "looking up our own services": (30, core.protect_own_services),
         "pruning the cache": (1, core.cache.tend),
@@ -49,7 +51,7 @@ def upkeep(core: Core) -> Schedule:
     }
 
 
-async def _repeat(name: str, seconds: float, chore: Chore) -> None:
+async def _repeat(name: str, seconds: float, chore: Chore, began: float) -> None:
     """A failure is logged once, not on every round, and the chore is tried again."""
     last_problem = None
     while True:
@@ -63,4 +65,6 @@ async def _repeat(name: str, seconds: float, chore: Chore) -> None:
             last_problem = problem
         else:
             last_problem = None
-        await asyncio.sleep(seconds)
+        # On a common beat, so that an idle process wakes once for several chores.
+        now, beat = time.monotonic() - began, min(seconds, POLL_SECONDS)
+        await asyncio.sleep(round((now + seconds) / beat) * beat - now)

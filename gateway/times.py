@@ -1,8 +1,10 @@
 """Times and spans, as the records hold them and as people type them."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([a-zA-Z]+)\s*")
 _SPANS = re.compile(f"(?:{_SPAN.pattern}){{1,5}}")
@@ -13,8 +15,15 @@ _UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 def stamp(moment: datetime | None = None) -> str:
     """UTC with a fixed width, so that text order is time order."""
-    moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    if moment:
+        return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    now = time.time_ns() // 1_000_000
+    return f"{_up_to_the_point(now // 1000)}{now % 1000:03}Z"
+
+
+@lru_cache(maxsize=1)
+def _up_to_the_point(second: int) -> str:
+    return stamp(datetime.fromtimestamp(second, UTC)).removesuffix("000Z")
 
 
 def parse_http_date(text: str) -> datetime | None:

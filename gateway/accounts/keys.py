@@ -21,7 +21,6 @@ POLL_SECONDS = 0.2
 
 _PATIENCE_SECONDS = 2
 _REVISION = Revision("keys")
-_READ_REVISION = sa.select(_REVISION.number)
 
 
 class StoredKey(NamedTuple):
@@ -49,8 +48,7 @@ class KeyStore:
         self._database = database
 
     async def revision(self) -> int:
-        async with self._database.reading(_PATIENCE_SECONDS) as connection:
-            return int((await connection.execute(_READ_REVISION)).scalar_one())
+        return await _REVISION.read(self._database, _PATIENCE_SECONDS)
 
     async def all(self) -> list[StoredKey]:
         async with self._database.reading() as connection:

@@ -2,9 +2,11 @@
 
 import shutil
 import time
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+
+from gateway.audit.rows import Record
 
 WINDOW_SECONDS = 60
 CLIENT_REFUSALS_EACH_WINDOW = 500
@@ -14,8 +16,6 @@ _MAX_TALLIED_HOSTS = 20
 _LOW_DISK_BYTES_EACH_DAY = 16 * 1024 * 1024
 _SUMMARY_FIELDS = ("event", "client", "org", "via", "verdict", "reason", "status", "host", "port")
 
-Record = Mapping[str, object]
-
 
 class DailyShares:
     """How many bytes each client has added today."""
@@ -23,10 +23,10 @@ class DailyShares:
     def __init__(self, folder: Path, bytes_per_day: int, reserve_bytes: int) -> None:
         self._folder, self._usual, self._reserve = folder, bytes_per_day, reserve_bytes
         self._allowed, self._day = bytes_per_day, 0
-        self.used: Counter[str] = Counter()
+        self.used: defaultdict[str, int] = defaultdict(int)
 
     def has_room(self, client: str) -> bool:
-        return self.used.get(client, 0) < self._allowed
+        return self.used[client] < self._allowed
 
     def refresh(self) -> None:
         """The last of the disk is kept for the clients that write little."""

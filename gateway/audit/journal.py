@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import orjson
+import msgspec
 import structlog
 
 from gateway.audit.registry import Registry
@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 _SEGMENT_SECONDS = 86_400
 _MAX_BACKLOG = 100_000
+
+_encode = msgspec.json.Encoder().encode
 
 Written = Callable[[bool], None]
 
@@ -61,12 +63,14 @@ class Journal:
     def head(self) -> Head | None:
         return Head.of(self._last_line)
 
-    def append(self, record: Mapping[str, object], written: Written | None = None) -> int:
+    def append(
+        self, record: Mapping[str, object] | msgspec.Struct, written: Written | None = None
+    ) -> int:
         """Queue a record for the end of this turn of the loop. Returns its rough size."""
         if not self._pending:
             self._now = stamp().encode()
             self._loop.call_soon(self.flush)
-        fields = orjson.dumps(record)[1:-1]
+        fields = _encode(record)[1:-1]
         self._pending.append((self._now, fields, written))
         return len(fields) + 150
 
@@ -76,7 +80,12 @@ class Journal:
         count = 0 if self.failing or not pending else self._write(pending)
         for index, (moment, fields, written) in enumerate(pending):
             if written:
-                self._notify(written, index < count)
+                try:
+                    written(index < count)
+                except Exception as error:  # one request's fault must not strand the others
+                    self._loop.call_exception_handler(
+                        {"message": "a request failed", "exception": error}
+                    )
             elif index < count:
                 continue
             elif len(self._backlog) < _MAX_BACKLOG:
@@ -101,7 +110,7 @@ class Journal:
         if self.failing:
             self._recover()
         for moment, fields, _ in self._backlog:  # the log is often on another disk
-            record = orjson.loads(b'{"time":"%b",%b}' % (moment, fields))
+            record = msgspec.json.decode(b'{"time":"%b",%b}' % (moment, fields))
             log.error("an audit record is not in the journal", record=record)
         if self._lost:
             log.error("audit records were lost", count=self._lost)
@@ -117,7 +126,7 @@ class Journal:
         """Only a write shows that the disk is back, and the gap deserves a record anyway."""
         del self._backlog[: self._write(self._backlog)]
         note = {"event": "admin", "action": "journal_recovered", "lost": self._lost}
-        if not self._backlog and self._write([(stamp().encode(), orjson.dumps(note)[1:-1], None)]):
+        if not self._backlog and self._write([(stamp().encode(), _encode(note)[1:-1], None)]):
             log.warning("the audit journal can be written again", lost=self._lost)
             self.failing, self._lost = False, 0
 
@@ -158,9 +167,3 @@ class Journal:
         fcntl.flock(self._fd, fcntl.LOCK_EX)  # tells retention that the chain is alive
         self._syncer.adopt(self._fd)
         self._size, self._started, self._stale = 0, time.monotonic(), False
-
-    def _notify(self, written: Written, success: bool) -> None:
-        try:
-            written(success)
-        except Exception as error:  # one request's fault must not strand the others
-            self._loop.call_exception_handler({"message": "a request failed", "exception": error})

@@ -1,20 +1,21 @@
 """Turns what happens into audit records. The one place that names their fields."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 
+import msgspec
 import structlog
 
 from gateway.audit.budgets import (
     CLIENT_REFUSALS_EACH_WINDOW,
     STRANGER_REFUSALS_EACH_WINDOW,
     DailyShares,
-    Record,
     RefusalTally,
 )
 from gateway.audit.journal import Journal
 from gateway.audit.redact import redact_unparsed, redact_url
+from gateway.audit.rows import Record
 from gateway.settings.model import AuditSettings
 from policy import Decision, Destination, Reason, Verdict
 from policy.net.identity import Caller
@@ -23,6 +24,38 @@ from policy.net.passage import Passage
 log = structlog.get_logger()
 
 _LOGGED_FIELDS = ("client", "org", "via", "host", "port", "reason", "request_id", "peer", "count")
+
+
+class _Judged(msgspec.Struct, tag_field="event", tag="decision", omit_defaults=True, gc=False):
+    request_id: str
+    client: str
+    org: str
+    user: str | None
+    via: str
+    host: str | None
+    port: int | None
+    addresses: list[str]
+    url: str | None
+    verdict: Verdict
+    reason: Reason
+    rule: str | None
+    policy: str
+    hop: str | None = None
+    unpinned: bool = False
+
+
+class _Closed(msgspec.Struct, tag_field="event", tag="close", omit_defaults=True, gc=False):
+    request_id: str
+    client: str
+    org: str
+    via: str
+    host: str
+    port: int
+    bytes_out: int
+    bytes_in: int
+    duration_ms: int
+    error: Reason | None
+    hop: str | None = None
 
 
 class AuditRecorder:
@@ -35,7 +68,7 @@ class AuditRecorder:
         self._shares.refresh()
         self._strangers = RefusalTally(STRANGER_REFUSALS_EACH_WINDOW)
         self._tallies: dict[str, RefusalTally] = {}
-        self.decisions: Counter[tuple[str, Verdict, Reason]] = Counter()
+        self.decisions: defaultdict[tuple[str, Verdict, Reason], int] = defaultdict(int)
         self.bytes_out = self.bytes_in = 0
 
     def has_room(self, caller: Caller) -> bool:
@@ -49,7 +82,8 @@ class AuditRecorder:
     def refused(
         self, caller: Caller, decision: Decision, destination: Destination | None, url: str | None
     ) -> None:
-        self._failure(caller, self._decision(caller, decision, destination, url))
+        record = self._decision(caller, decision, destination, url)
+        self._failure(caller, msgspec.to_builtins(record))
 
     def closed(
         self, passage: Passage, bytes_out: int, bytes_in: int, failure: Reason | None
@@ -58,21 +92,20 @@ class AuditRecorder:
         identity = caller.identity
         self.bytes_out += bytes_out
         self.bytes_in += bytes_in
-        record = {
-            "event": "close",
-            "request_id": caller.request_id,
-            "client": identity.name,
-            "org": identity.org,
-            "via": caller.via,
-            "host": destination.host,
-            "port": destination.port,
-            "bytes_out": bytes_out,
-            "bytes_in": bytes_in,
-            "duration_ms": round((time.monotonic() - passage.started) * 1000),
-            "error": failure,
-        }
-        if caller.hop:
-            record["hop"] = caller.hop
+        duration_ms = round((time.monotonic() - passage.started) * 1000)
+        record = _Closed(
+            caller.request_id,
+            identity.name,
+            identity.org,
+            caller.via,
+            destination.host,
+            destination.port,
+            bytes_out,
+            bytes_in,
+            duration_ms,
+            failure,
+            caller.hop,
+        )
         self._shares.used[identity.name] += self._journal.append(record)
 
     def turned_away(self, via: str, reason: Reason, request_id: str, peer: str) -> None:
@@ -94,7 +127,17 @@ class AuditRecorder:
         self, caller: Caller, route: str, status: int, *, served: bool, **facts: object
     ) -> None:
         """An API call. One that served nothing is tallied like a refusal."""
-        record = {"event": "request", **_who(caller), "route": route, "status": status, **facts}
+        record = {
+            "event": "request",
+            "request_id": caller.request_id,
+            "client": caller.identity.name,
+            "org": caller.identity.org,
+            "user": caller.user,
+            "via": caller.via,
+            "route": route,
+            "status": status,
+            **facts,
+        }
         if served:
             self._shares.used[caller.identity.name] += self._journal.append(record)
         else:
@@ -112,29 +155,30 @@ class AuditRecorder:
 
     def _decision(
         self, caller: Caller, decision: Decision, destination: Destination | None, url: str | None
-    ) -> Record:
-        self.decisions[caller.via, decision.verdict, decision.reason] += 1
+    ) -> _Judged:
+        identity, via = caller.identity, caller.via
+        self.decisions[via, decision.verdict, decision.reason] += 1
         if url is not None:
             redact = redact_url if destination else redact_unparsed
             # A provider's key may be in the query.
-            url = redact(url, query_values=self._query_values and caller.via != "provider")
-        record = {
-            "event": "decision",
-            **_who(caller),
-            "host": destination and destination.host,
-            "port": destination and destination.port,
-            "addresses": [address.text for address in decision.addresses],
-            "url": url,
-            "verdict": decision.verdict,
-            "reason": decision.reason,
-            "rule": decision.rule,
-            "policy": caller.identity.policy.label,
-        }
-        if caller.hop:
-            record["hop"] = caller.hop
-        if decision.unpinned:
-            record["unpinned"] = True
-        return record
+            url = redact(url, query_values=self._query_values and via != "provider")
+        return _Judged(
+            caller.request_id,
+            identity.name,
+            identity.org,
+            caller.user,
+            via,
+            destination.host if destination else None,
+            destination.port if destination else None,
+            [address.text for address in decision.addresses],
+            url,
+            decision.verdict,
+            decision.reason,
+            decision.rule,
+            identity.policy.label,
+            caller.hop,
+            decision.unpinned,
+        )
 
     def _failure(self, caller: Caller, record: Record) -> None:
         name = caller.identity.name
@@ -144,17 +188,7 @@ class AuditRecorder:
             self._shares.used[name] += self._write_failure(record)
 
     def _write_failure(self, record: Record) -> int:
-        if record.get("verdict") is Verdict.DENY:
+        if record.get("verdict") == Verdict.DENY:
             facts = {name: record[name] for name in _LOGGED_FIELDS if record.get(name) is not None}
             log.warning("refused", **facts | {"reason": str(record["reason"])})
         return self._journal.append(record)
-
-
-def _who(caller: Caller) -> dict[str, object]:
-    return {
-        "request_id": caller.request_id,
-        "client": caller.identity.name,
-        "org": caller.identity.org,
-        "user": caller.user,
-        "via": caller.via,
-    }

@@ -1,7 +1,8 @@
-"""The database, SQLite or PostgreSQL, behind three doors: `reading`, `snapshot` and `writing`."""
+"""The database, SQLite or PostgreSQL, behind the same few doors."""
 
 import asyncio
 import contextlib
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -33,9 +34,14 @@ class DatabaseError(Failure):
 
 class Database:
     def __init__(
-        self, engine: AsyncEngine, name: str, cut: Callable[[], None] = lambda: None
+        self,
+        engine: AsyncEngine,
+        name: str,
+        cut: Callable[[], None] = lambda: None,
+        at_hand: sqlite3.Connection | None = None,
     ) -> None:
         self._engine, self._name, self.cut_connections = engine, name, cut
+        self._at_hand = at_hand
         self.is_postgres = engine.dialect.name == "postgresql"
         self._only_writer = asyncio.Lock()
         self._doubted_until = 0.0
@@ -52,6 +58,17 @@ class Database:
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)
+
+    async def poll(self, statement: str, patience_seconds: float) -> int:
+        """One number that is read over and over."""
+        # A trip to SQLite's thread costs fifty times the read, so it is made only to wait.
+        if self._at_hand:
+            with contextlib.suppress(sqlite3.Error):
+                [(number,)] = self._at_hand.execute(statement)
+                self._doubted_until = 0
+                return int(number)
+        async with self.reading(patience_seconds) as connection:
+            return int((await connection.exec_driver_sql(statement)).scalar_one())
 
     @contextlib.asynccontextmanager
     async def reading(self, patience_seconds: float = 0) -> AsyncIterator[AsyncConnection]:
@@ -101,6 +118,8 @@ class Database:
 
     async def aclose(self) -> None:
         self.cut_connections()
+        if self._at_hand:
+            self._at_hand.close()
         await self._engine.dispose()
 
 
@@ -125,12 +144,19 @@ async def open_database(server: ServerSettings) -> AsyncIterator[Database]:
         postgres = Postgres(url)
         database = Database(postgres.engine, "in server.database_url", postgres.cut_connections)
     else:
-        database = Database(_sqlite_engine(path), str(path))
+        database = Database(_sqlite_engine(path), str(path), at_hand=_connect_at_hand(path))
     async with contextlib.aclosing(database):
         with locked(server.data_dir):
             async with database.reading() as connection:
                 await connection.run_sync(migrate)
         yield database
+
+
+def _connect_at_hand(path: Path) -> sqlite3.Connection | None:
+    """It never waits for a lock, since it is used on the event loop."""
+    with contextlib.suppress(sqlite3.Error):  # the engine will say what is wrong
+        return sqlite3.connect(path, timeout=0)
+    return None
 
 
 def _sqlite_engine(path: Path) -> AsyncEngine:

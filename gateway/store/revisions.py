@@ -12,6 +12,10 @@ class Revision:
         self._subject = subject
         stored = sa.select(revisions.c.number).where(revisions.c.subject == subject)
         self.number = sa.func.coalesce(stored.scalar_subquery(), 0)
+        self._query = str(sa.select(self.number).compile(compile_kwargs={"literal_binds": True}))
+
+    async def read(self, database: Database, patience_seconds: float) -> int:
+        return await database.poll(self._query, patience_seconds)
 
     async def advance(self, database: Database, connection: AsyncConnection) -> None:
         """It also makes others who advance it wait for the end of this transaction."""

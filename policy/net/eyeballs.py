@@ -8,22 +8,25 @@ from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 
 from policy import Address, Scope, classify
-from policy.net.reactor import WRITE, Reactor
+from policy.net.reactor import WRITE, BareSocket, Reactor
 
 ATTEMPT_DELAY_SECONDS = 0.25
 _MAX_ATTEMPTS_AT_ONCE = 4
+_NEVER_DIALLED = (Scope.METADATA, Scope.LINK_LOCAL)
+_STREAM = socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0)
 
 Connect = Callable[[Address, int], socket.socket]
 """Makes a non-blocking socket and starts to connect it."""
 
 
 def start_connecting(address: Address, port: int) -> socket.socket:
-    """The one place where an outbound socket is made."""
-    if classify(address) in (Scope.METADATA, Scope.LINK_LOCAL):
+    """The one place where an outbound socket is made. It is a `BareSocket`."""
+    if classify(address) in _NEVER_DIALLED:
         raise PermissionError(errno.EACCES, "this address is never dialled")
-    sock = socket.socket(socket.AF_INET if address.is_ipv4 else socket.AF_INET6)
+    sock = BareSocket(socket.AF_INET if address.is_ipv4 else socket.AF_INET6, _STREAM)
     try:
-        sock.setblocking(False)
+        if sock.getblocking():
+            sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         code = sock.connect_ex((address.text, port))
         if code not in (0, errno.EINPROGRESS):
@@ -35,8 +38,6 @@ def start_connecting(address: Address, port: int) -> socket.socket:
 
 
 def _interleave(addresses: Sequence[Address]) -> list[Address]:
-    if len(addresses) == 1:
-        return list(addresses)
     families = ([a for a in addresses if not a.is_ipv4], [a for a in addresses if a.is_ipv4])
     return [address for address in chain(*zip_longest(*families)) if address]
 
@@ -66,7 +67,7 @@ class Race:
     ) -> None:
         self._reactor, self._connect, self._port = reactor, connect, port
         self._won, self._lost = won, lost
-        self._untried = _interleave(addresses)[::-1]
+        self._untried = _interleave(addresses)[::-1] if len(addresses) > 1 else [*addresses]
         self._attempts: list[socket.socket] = []
         self._timer: asyncio.TimerHandle | None = None
 
@@ -112,7 +113,8 @@ class Race:
         return None
 
     def _finish(self, sock: socket.socket) -> None:
-        self.cancel()
+        if self._timer or self._attempts:
+            self.cancel()
         self._won(sock)
 
     def _drop(self, sock: socket.socket) -> None:

@@ -43,6 +43,15 @@ class Caller(NamedTuple):
     """`FETCH.HOP`, two numbers that tell the hops of simultaneous fetches apart."""
 
 
+_drawn: list[str] = []
+"""Random digits for ids to come, so that each needs no system call."""
+os.register_at_fork(after_in_child=_drawn.clear)
+
+
 def new_request_id() -> str:
     """32 hex digits. The time comes first, so that an index of them grows at its end."""
-    return f"{time.time_ns() >> 20:012x}{os.urandom(10).hex()}"
+    try:
+        return f"{time.time_ns() >> 20:012x}{_drawn.pop()}"
+    except IndexError:
+        _drawn.extend(os.urandom(2560).hex(" ", 10).split())
+        return new_request_id()

@@ -29,9 +29,11 @@ class _Bucket:
         self.level, self.stamp = math.inf, 0.0
 
     def refill(self, rate: float, now: float) -> float:
-        level, full = self.level + (now - self.stamp) * rate, max(1, rate)
-        self.level, self.stamp = min(full, level), now
-        return self.level
+        level = self.level + (now - self.stamp) * rate
+        if level > rate and level > 1:
+            level = max(1, rate)
+        self.level, self.stamp = level, now
+        return level
 
 
 class Timeouts(NamedTuple):

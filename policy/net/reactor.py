@@ -2,12 +2,26 @@
 
 import asyncio
 import select
-from collections.abc import Callable
-from typing import Protocol
+import socket
+from collections.abc import Callable, Iterable
+from typing import Protocol, cast
 
 READ, WRITE = 0x1, 0x4  # epoll's own values
 Handler = Callable[[int], None]
 """Takes the events that are ready. It may be called for nothing, and must not mind."""
+
+BareSocket = cast("type[socket.socket]", socket.SocketType)
+"""The C type alone: making and closing Python's wrapper costs as much as the system calls."""
+
+_EVENTS_EACH_TURN = 256
+_POLLS_EACH_TURN = 8
+
+
+def wrapped(bare: socket.socket) -> socket.socket:
+    """The same connection, as asyncio and the TLS layer expect it."""
+    sock = socket.socket(bare.family, socket.SOCK_STREAM, 0, bare.detach())
+    sock.setblocking(False)
+    return sock
 
 
 class Reactor(Protocol):
@@ -16,6 +30,9 @@ class Reactor(Protocol):
 
     def forget(self, fd: int) -> None:
         """Stop watching a socket that is about to be closed."""
+
+    def try_now(self, fd: int) -> None:
+        """For a watched socket that is most likely readable already."""
 
     def close(self) -> None: ...
 
@@ -36,6 +53,9 @@ class LoopReactor:
     def forget(self, fd: int) -> None:
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
+
+    def try_now(self, fd: int) -> None:
+        pass
 
     def close(self) -> None:
         pass
@@ -65,13 +85,23 @@ class EpollReactor:
         # Closing the socket takes it out of the set, which saves a system call.
         self._handlers.pop(fd, None)
 
+    def try_now(self, fd: int) -> None:
+        self._handle(((fd, READ),))
+
     def close(self) -> None:
         self._loop.remove_reader(self._epoll.fileno())
         self._epoll.close()
 
     def _dispatch(self) -> None:
+        # Asking again costs far less than a turn of the loop.
+        left = _EVENTS_EACH_TURN
+        while left > 0 and (ready := self._epoll.poll(0, left)):
+            left -= max(len(ready), _EVENTS_EACH_TURN // _POLLS_EACH_TURN)
+            self._handle(ready)
+
+    def _handle(self, ready: Iterable[tuple[int, int]]) -> None:
         handlers = self._handlers
-        for fd, events in self._epoll.poll(0, 256):
+        for fd, events in ready:
             if handler := handlers.get(fd):
                 try:
                     handler(events)

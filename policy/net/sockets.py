@@ -8,7 +8,7 @@ from pathlib import Path
 
 from policy import Address
 from policy.net.eyeballs import Connect, Race
-from policy.net.reactor import READ, WRITE, Reactor
+from policy.net.reactor import READ, WRITE, Reactor, wrapped
 
 
 async def ready(reactor: Reactor, sock: socket.socket, events: int) -> None:
@@ -46,7 +46,7 @@ async def race(
         raise
     if problems:
         raise ConnectionError(problems[0])
-    return winners[0]
+    return wrapped(winners[0])
 
 
 def client_tls_context(ca_file: Path | None = None) -> ssl.SSLContext:

@@ -147,7 +147,8 @@ class Connection:
         if target.startswith(("/", "*")):
             return self._turn_away(Reason.BAD_REQUEST, _NOT_A_WEB_SERVER)
         credentials = head.own.get(b"proxy-authorization")
-        if not (caller := credentials and self._authenticate(credentials)):
+        login = credentials and _read_login(credentials)
+        if not (caller := login and self._shared.authenticate(*login)):
             reason = Reason.BAD_CREDENTIALS if credentials else Reason.NO_CREDENTIALS
             return self._turn_away(reason, _HOW_TO_LOG_IN, head, rest)
 
@@ -158,18 +159,6 @@ class Connection:
             self._shared.guard.recorder.refused(caller, decision, None, target)
             return self._reply(decision, caller.request_id, head, rest)
         return job.start(rest)
-
-    def _authenticate(self, credentials: bytes) -> Caller | None:
-        scheme, _, token = credentials.partition(b" ")
-        scheme, name = scheme.lower(), None
-        if scheme == b"basic":
-            try:
-                name, _, token = binascii.a2b_base64(token).partition(b":")
-            except binascii.Error:
-                return None
-        elif scheme != b"bearer":
-            return None
-        return self._shared.authenticate(name, token.strip())
 
     def _job(self, caller: Caller, head: RequestHead, target: str) -> Tunnel | Exchange:
         if head.method != b"CONNECT":
@@ -204,6 +193,20 @@ class Connection:
             self.next_request(rest)
         else:
             self.hang_up()
+
+
+def _read_login(credentials: bytes) -> tuple[bytes | None, bytes] | None:
+    """The name, if one was sent, and the key."""
+    scheme, _, token = credentials.partition(b" ")
+    scheme, name = scheme.lower(), None
+    if scheme == b"basic":
+        try:
+            name, _, token = binascii.a2b_base64(token).partition(b":")
+        except binascii.Error:
+            return None
+    elif scheme != b"bearer":
+        return None
+    return name, token.strip()
 
 
 def _read_absolute_form(target: str) -> Url:

@@ -85,9 +85,8 @@ class Job:
         self.origin, origin.owner = origin, self
         origin.peer, client.peer = client, origin
         origin.meter = client.meter = meter
-        self._moved = -1
-        self.deadline = self.shared.after(self.shared.timeouts.idle_timeout_seconds)
-        if self.charge(len(self.held)):
+        self._moved = -1  # so the next tick sets the deadline
+        if not meter.counts_bytes or self.charge(len(self.held)):
             self.begin(origin)
 
     def charge(self, size: int) -> bool:

@@ -55,6 +55,7 @@ def discard(data: bytes) -> None:
 class Link:
     __slots__ = (
         "_bulk",
+        "_encrypted",
         "_events",
         "_paused",
         "_pipe",
@@ -78,6 +79,7 @@ class Link:
 
     def __init__(self, sock: socket.socket, reactor: Reactor) -> None:
         self.sock, self.fd, self._reactor = sock, sock.fileno(), reactor
+        self._encrypted = isinstance(sock, ssl.SSLSocket)
         self.owner: Owner = _NOBODY
         self.on_data: Callable[[bytes], None] = discard
         self.peer: Link | None = None
@@ -99,8 +101,7 @@ class Link:
 
     def relay_to(self, peer: "Link", pipes: Pipes) -> None:
         """Pass every byte to the peer unseen, by splicing once the flow is heavy."""
-        encrypted = isinstance(self.sock, ssl.SSLSocket) or isinstance(peer.sock, ssl.SSLSocket)
-        self._pipes = None if encrypted else pipes
+        self._pipes = None if self._encrypted or peer._encrypted else pipes
         self.read_into(peer.write)
 
     def pause(self) -> None:
@@ -126,7 +127,7 @@ class Link:
     def end_writing(self) -> None:
         """Half-close. Call it only when not `blocked`."""
         try:
-            if isinstance(self.sock, ssl.SSLSocket):
+            if self._encrypted:
                 # Its own shutdown() would drop TLS for what is still to be read.
                 socket.socket.shutdown(self.sock, socket.SHUT_WR)
             else:
@@ -244,8 +245,7 @@ class Link:
 
     def _end(self) -> None:
         # Python's TLS layer reports a reset as an ordinary end. The socket still knows.
-        peer_done = self.peer is not None and self.peer.ended
-        if isinstance(self.sock, ssl.SSLSocket) and not (peer_done or is_connected(self.sock)):
+        if self._encrypted and not ((self.peer and self.peer.ended) or is_connected(self.sock)):
             return self.owner.link_broke(self)
         self.ended = True
         self.owner.link_ended(self)

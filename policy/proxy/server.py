@@ -7,12 +7,11 @@ import socket
 import ssl
 import time
 from functools import partial
-from typing import cast
 
 from policy.net.guard import Guard
 from policy.net.limits import Timeouts
 from policy.net.pacing import stop_pacing_on_loopback
-from policy.net.reactor import READ
+from policy.net.reactor import READ, BareSocket, wrapped
 from policy.proxy.connection import Connection
 from policy.proxy.descriptors import connection_capacity
 from policy.proxy.shared import Authenticate, Shared
@@ -22,15 +21,6 @@ _ACCEPTS_EACH_TURN = 64
 _MAX_WAITING = 16_384
 _MIN_WAITING = 64
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-
-
-def _accept_from(listener: socket.socket, family: int, *, bare: bool) -> tuple[socket.socket, str]:
-    """A `bare` socket is the C type alone: Python's wrapper costs as much as the system call."""
-    fd, address = listener._accept()  # type: ignore[attr-defined]
-    kind = cast("type[socket.socket]", socket.SocketType) if bare else socket.socket
-    sock = kind(family, socket.SOCK_STREAM, 0, fd)
-    sock.setblocking(False)
-    return sock, address[0]
 
 
 class Proxy:
@@ -88,16 +78,22 @@ class Proxy:
 
     def _watch(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
         if listener in self._listeners:
-            accept = partial(self._accept, listener, tls)
+            accept = partial(self._accept, listener, int(listener.family), tls)
             self._shared.reactor.watch(listener.fileno(), READ, accept)
 
-    def _accept(self, listener: socket.socket, tls: ssl.SSLContext | None, events: int) -> None:
-        shared, family = self._shared, int(listener.family)
+    def _accept(
+        self, listener: socket.socket, family: int, tls: ssl.SSLContext | None, events: int
+    ) -> None:
+        shared = self._shared
         for accepted in range(_ACCEPTS_EACH_TURN):
             try:
-                sock, peer = _accept_from(listener, family, bare=not tls)
+                fd, address = listener._accept()  # type: ignore[attr-defined]
+                sock = BareSocket(family, socket.SOCK_STREAM, 0, fd)
+                sock.setblocking(False)
                 if tls:
-                    sock = tls.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+                    sock = tls.wrap_socket(
+                        wrapped(sock), server_side=True, do_handshake_on_connect=False
+                    )
             except BlockingIOError:
                 return
             except OSError as error:
@@ -105,12 +101,18 @@ class Proxy:
                     # After the first, this error does not show that anyone is waiting.
                     return None if accepted else self._rest(listener, tls)
                 continue
-            Connection(shared, sock, peer)
-            # Those who have shown no key give way, oldest first, so they cannot lock others out.
-            room = 2 * (self._capacity - shared.guard.overall.open)
-            if len(shared.waiting) > max(_MIN_WAITING, min(_MAX_WAITING, room)):
-                next(iter(shared.waiting)).close()
+            Connection(shared, sock, address[0])
+            shared.reactor.try_now(fd)
+            if len(shared.waiting) > _MIN_WAITING:
+                self._make_room()
         return None
+
+    def _make_room(self) -> None:
+        """Those who have shown no key give way, oldest first, so they cannot lock others out."""
+        shared = self._shared
+        room = 2 * (self._capacity - shared.guard.overall.open)
+        if len(shared.waiting) > min(_MAX_WAITING, room):
+            next(iter(shared.waiting)).close()
 
     def _rest(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
         """With no descriptor to accept into, the listener would be ready for ever."""
