@@ -16,7 +16,7 @@ from gateway.audit.registry import Registry
 from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, rows_of
 from gateway.audit.seal import Sealer
 from gateway.audit.segments import Head, Segment, list_chains
-from gateway.audit.totals import KEY, SUMS, totals_of
+from gateway.audit.totals import DAY, FRESH, HOUR, KEY, MONTH, SUMS, fresh_totals
 from gateway.audit.verify import Advance, Problem, lines_of
 from gateway.files import locked
 from gateway.store.database import Database
@@ -51,7 +51,7 @@ async def compare_index(
             async for rows in _batches(connection, records):
                 advance(comparison.take(rows))
                 with contextlib.suppress(*MALFORMED):  # such a row is a problem of its own
-                    totals.add(totals_of(rows))
+                    totals.add(fresh_totals(rows))
             if problems := comparison.finish():
                 return problems
             async for rows in _batches(connection, sa.select(*audit_totals.c[*KEY, *SUMS])):
@@ -196,9 +196,14 @@ class _Balance:
 
     def _weigh(self, totals: Iterable[Row]) -> int:
         (a, b, c, d, e, f), salt, weight = self._weights, self._salt, 0
-        for row in totals:
-            amount = row[6] * a + row[7] * b + row[8] * c + row[9] * d + row[10] * e + row[11] * f
-            weight += hash((salt, row[:6])) * index(amount)
+        for facet, grain, period, client, org, name, u, v, w, x, y, z in totals:
+            owner = hash((salt, facet, client, org, name))
+            if grain == FRESH:
+                factor = hash((owner, MONTH, period[:MONTH])) + hash((owner, DAY, period[:DAY]))
+                factor += hash((owner, HOUR, period))
+            else:
+                factor = hash((owner, grain, period))
+            weight += factor * index(u * a + v * b + w * c + x * d + y * e + z * f)
         return weight
 
 

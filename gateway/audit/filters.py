@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.audit.rows import ID_START, SECOND, Entry
-from gateway.audit.totals import MONTH
+from gateway.audit.totals import FRESH, MONTH
 from gateway.store.conditions import Condition, is_among_hosts
 from gateway.store.schema import (
     HAS_A_USER,
@@ -101,6 +101,7 @@ async def _known(
     connection: AsyncConnection, column: sa.Column[str], facet: str, condition: Condition
 ) -> Sequence[str] | None:
     """The values that a column of the totals has, unless they are too many to list."""
-    query = sa.select(column).where(audit_totals.c.facet == facet, audit_totals.c.grain == MONTH)
+    totals = audit_totals.c
+    query = sa.select(column).where(totals.facet == facet, totals.grain.in_((MONTH, FRESH)))
     values = (await connection.scalars(query.where(condition).distinct().limit(_MAX_NAMES))).all()
     return values if len(values) < _MAX_NAMES else None

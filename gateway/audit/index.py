@@ -24,7 +24,7 @@ from gateway.store.schema import audit_chains, audit_records, audit_totals
 
 _BATCH_BYTES = 2 * MAX_LINE_BYTES
 _BYTES_A_TURN = 256 * 1024
-_STEP_ROWS = 1_000
+_STEP_ROWS = 2_000
 _TURN = sa.select(sa.func.pg_advisory_xact_lock(sa.cast(int.from_bytes(b"audit"), sa.BigInteger)))
 
 
@@ -69,9 +69,10 @@ class AuditIndex:
     async def forget(self, horizon: str) -> None:
         old = sa.select(audit_records.c.id).where(audit_records.c.time < whole_second(horizon))
         delete = audit_records.delete().where(audit_records.c.id.in_(old.limit(_STEP_ROWS)))
+        all_but_the_text = *audit_records.c[COLUMNS[:-1]], sa.null()
         while True:  # in small steps, so that a change of keys never waits long
             async with self._turn() as connection:
-                removed = await connection.execute(delete.returning(*audit_records.c[COLUMNS]))
+                removed = await connection.execute(delete.returning(*all_but_the_text))
                 if not (rows := [*map(tuple, removed)]):
                     break
                 await take_from_totals(connection, rows)

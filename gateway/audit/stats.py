@@ -12,7 +12,18 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from gateway.audit.filters import Filters, conditions_of
 from gateway.audit.query import in_order
 from gateway.audit.rows import SECOND, rows_of
-from gateway.audit.totals import DAY, GRAINS, HOUR, MINUTE, MONTH, SUMS, VERDICTS, Sums, sums_by
+from gateway.audit.totals import (
+    DAY,
+    FRESH,
+    GRAINS,
+    HOUR,
+    MINUTE,
+    MONTH,
+    SUMS,
+    VERDICTS,
+    Sums,
+    sums_by,
+)
 from gateway.store.database import Database
 from gateway.store.schema import audit_records, audit_totals
 from gateway.times import stamp
@@ -132,7 +143,7 @@ async def _source(
         if grain:
             part = sa.select(*totals["period", "client", "name", *SUMS]).where(
                 totals.facet == facet,
-                totals.grain == grain,
+                totals.grain.in_((grain, FRESH)),
                 totals.period >= start[:grain],
                 totals.period < end[:grain],
                 *(totals[name] == value for name, value in owner.items() if value is not None),

@@ -91,7 +91,7 @@ audit_records = Table(
     _partial("user", HAS_A_USER),
 )
 
-# Sums of `audit_records`: see `audit.totals`. A period is the first `grain` characters of a time.
+# Sums of `audit_records`: see `audit.totals`. A period is the start of a time.
 audit_totals = Table(
     "audit_totals",
     metadata,

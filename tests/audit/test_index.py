@@ -5,6 +5,7 @@ import json
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import pytest
 import sqlalchemy as sa
@@ -84,7 +85,18 @@ RECORDS, RUSH = traffic(), rush()
 
 @pytest.fixture
 async def filled(folder, index):
-    write_chain(folder, RECORDS)
+    """The totals of the first half are folded, and those of the second are fresh."""
+    await index_in_halves(folder, index, RECORDS)
+
+
+async def index_in_halves(folder, index, records):
+    write_chain(folder, records)
+    [path] = folder.glob("*.jsonl")
+    lines = path.read_bytes().splitlines(True)
+    path.write_bytes(b"".join(lines[: len(lines) // 2]))
+    with mock.patch("gateway.audit.totals._MAX_FRESH", 0):
+        await index.catch_up()
+    path.write_bytes(b"".join(lines))
     await index.catch_up()
 
 
@@ -262,8 +274,7 @@ async def test_retention_keeps_the_totals_true_and_is_no_difference(
 async def test_each_change_to_the_index_is_named_and_a_rebuild_undoes_it(
     database, folder, index, write
 ):
-    write_chain(folder, RECORDS[:30])
-    await index.catch_up()
+    await index_in_halves(folder, index, RECORDS[:30])
     write(3, close=False)  # a live gateway is ahead of its index
     assert await problems(database, folder) == []
     columns = 'time, event, request_id, client, org, host, verdict, reason, via, "user", count, '
@@ -271,6 +282,7 @@ async def test_each_change_to_the_index_is_named_and_a_rebuild_undoes_it(
     copy = f"INSERT INTO audit_records ({columns}, record) SELECT {columns},"
     edit, fifth = "UPDATE audit_records SET", "WHERE request_id = 'r4'"
     for statement, problem in {
+        "UPDATE audit_totals SET refused = 0 WHERE grain = 10": "totals differ",
         f"{edit} client = 'eve' {fifth}": "record 5 of chain chain-1 was edited in",
         f"{edit} time = NULL {fifth}": "record 5 of chain chain-1 was edited in",
         f"{edit} record = replace(record, '\"mac', '\"cam') {fifth}": "chain-1 was",
@@ -279,7 +291,8 @@ async def test_each_change_to_the_index_is_named_and_a_rebuild_undoes_it(
         "DELETE FROM audit_records WHERE request_id = 'r29'": "record 30 of chain chain-1 was rem",
         f"{copy} record FROM audit_records {fifth}": "record 5 of chain chain-1 was added",
         f"{copy} replace(record, 'chain-1', 'x') FROM audit_records {fifth}": "in no chain",
-        "UPDATE audit_totals SET refused = 0 WHERE grain = 10": "totals differ",
+        "UPDATE audit_totals SET refused = 0 WHERE grain = 0": "totals differ",
+        "UPDATE audit_totals SET grain = 13 WHERE grain = 0": "totals differ",
         "UPDATE audit_totals SET name = 'b.test' WHERE name = 'a.test'": "totals differ",
     }.items():
         async with database.writing() as connection:
