@@ -50,7 +50,7 @@ class Dialler:
 
     def hands_over(self, passage: Passage) -> bool:
         """Whether the upstream proxy, and not we, will resolve this name."""
-        upstream = self._upstream_for(passage)
+        upstream = self._upstream and self._upstream_for(passage)
         return bool(upstream and upstream.resolves_names)
 
     async def open(self, passage: Passage, *, tls: bool = False) -> socket.socket:

@@ -5,6 +5,7 @@ import socket
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import aiodns
 import pycares
@@ -17,6 +18,8 @@ _MAX_TTL_SECONDS = 300
 _FORGET_WITHIN_SECONDS = 1
 # Sorting makes c-ares connect a UDP socket to each answer, before any is judged.
 _ARES_AI_NOSORT = 1 << 7
+
+_Query = asyncio.Future[pycares.AddrInfoResult]
 
 
 class DnsResolver:
@@ -35,7 +38,7 @@ class DnsResolver:
         self._asked_afresh = search
         """The operator's endpoints are looked up again whatever the TTL, in case one moved."""
         self._cache: OrderedDict[str, tuple[float, Answers]] = OrderedDict()
-        self._pending: dict[str, asyncio.Task[Answers]] = {}
+        self._pending: dict[str, asyncio.Future[Answers]] = {}
         self._forgetting: asyncio.TimerHandle | None = None
 
     def cached(self, name: str) -> Answers | None:
@@ -44,29 +47,39 @@ class DnsResolver:
 
     def lookup(self, name: str) -> asyncio.Future[Answers]:
         if name not in self._pending:
-            self._pending[name] = asyncio.create_task(self._query(name))
+            query = self._dns.getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
+            loop = query.get_loop()
+            timer = loop.call_later(self._timeout_seconds, query.cancel)
+            query.add_done_callback(partial(self._ended, name, timer))
+            self._pending[name] = loop.create_future()
         return self._pending[name]
 
     async def close(self) -> None:
-        for task in self._pending.values():
-            task.cancel()
+        for lookup in self._pending.values():
+            lookup.cancel()
         if self._forgetting:
             self._forgetting.cancel()
         await self._dns.close()
 
-    async def _query(self, name: str) -> Answers:
+    def _ended(self, name: str, timer: asyncio.TimerHandle, query: _Query) -> None:
+        timer.cancel()
+        lookup = self._pending.pop(name)
+        if lookup.cancelled():
+            _ = query.cancelled() or query.exception()  # or asyncio would log it
+            return
         try:
-            async with asyncio.timeout(self._timeout_seconds):
-                result = await self._dns.getaddrinfo(
-                    name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT
-                )
+            lookup.set_result(self._learn(name, query))
+        except Exception as error:
+            lookup.set_exception(error)
+
+    def _learn(self, name: str, query: _Query) -> Answers:
+        if query.cancelled():
+            raise LookupFailed("the DNS server did not answer")
+        try:
+            result = query.result()
         except aiodns.error.DNSError as error:
             self._forget_empty_answers()
             raise LookupFailed(error.args[-1]) from error
-        except TimeoutError as error:
-            raise LookupFailed("the DNS server did not answer") from error
-        finally:
-            del self._pending[name]
         if not result.nodes:
             self._forget_empty_answers()
             raise LookupFailed("the name has no address")

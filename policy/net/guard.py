@@ -52,8 +52,10 @@ class Guard:
         ):
             passage.inward = True
             return self._conclude(passage, inward)
+        if destination.address:
+            return self._conclude(passage, identity.policy.decide(destination))
         resolver, hands_over = self._resolver_for(identity.policy), self.dialler.hands_over(passage)
-        answers = None if hands_over or destination.address else resolver.cached(destination.host)
+        answers = None if hands_over else resolver.cached(destination.host)
         decision = identity.policy.decide(destination, answers)
         if not decision.provisional:
             self._conclude(passage, decision)
@@ -153,15 +155,15 @@ class Guard:
         return self._endpoint_resolver if policy.is_for_an_endpoint else self._resolver
 
     def _enter(self, passage: Passage) -> Decision | None:
-        identity = passage.caller.identity
-        if refusal := _unfit(passage.caller):
+        caller = passage.caller
+        if refusal := _unfit(caller):
             return refusal
-        if not self.recorder.has_room(passage.caller):
+        if not self.recorder.has_room(caller):
             return Decision.refusal(Reason.AUDIT_QUOTA)
-        meter = self._meter(identity)
+        meter = self._meter(caller.identity)
         if meter.open >= self.client_share:
             return Decision.refusal(Reason.TOO_MANY_CONNECTIONS)
-        if errand := passage.caller.errand:
+        if errand := caller.errand:
             meter = errand.meter(meter)
             errand.connections_left -= 1
             if errand.connections_left < 0:

@@ -3,7 +3,7 @@
 import asyncio
 import select
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Protocol, cast
 
 READ, WRITE = 0x1, 0x4  # epoll's own values
@@ -31,9 +31,6 @@ class Reactor(Protocol):
     def forget(self, fd: int) -> None:
         """Stop watching a socket that is about to be closed."""
 
-    def try_now(self, fd: int) -> None:
-        """For a watched socket that is most likely readable already."""
-
     def close(self) -> None: ...
 
 
@@ -53,9 +50,6 @@ class LoopReactor:
     def forget(self, fd: int) -> None:
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
-
-    def try_now(self, fd: int) -> None:
-        pass
 
     def close(self) -> None:
         pass
@@ -85,9 +79,6 @@ class EpollReactor:
         # Closing the socket takes it out of the set, which saves a system call.
         self._handlers.pop(fd, None)
 
-    def try_now(self, fd: int) -> None:
-        self._handle(((fd, READ),))
-
     def close(self) -> None:
         self._loop.remove_reader(self._epoll.fileno())
         self._epoll.close()
@@ -99,7 +90,7 @@ class EpollReactor:
             left -= max(len(ready), _EVENTS_EACH_TURN // _POLLS_EACH_TURN)
             self._handle(ready)
 
-    def _handle(self, ready: Iterable[tuple[int, int]]) -> None:
+    def _handle(self, ready: list[tuple[int, int]]) -> None:
         handlers = self._handlers
         for fd, events in ready:
             if handler := handlers.get(fd):

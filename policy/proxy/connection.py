@@ -4,6 +4,7 @@ import asyncio
 import binascii
 import re
 import socket
+import time
 
 from policy import Decision, Destination, InvalidDestination, Reason, Url
 from policy.destination import DEFAULT_PORTS
@@ -82,7 +83,7 @@ class Connection:
         if link.owner is not self:
             return
         if not self._closing:
-            self._deadline = self._shared.after(self._shared.timeouts.keep_alive_timeout_seconds)
+            self._deadline = time.monotonic() + self._shared.timeouts.keep_alive_timeout_seconds
             queued, self._queued = self._queued, b""
             link.read_into(self._read)
             if queued:
@@ -93,7 +94,7 @@ class Connection:
             self.close()
         else:
             link.end_writing()
-            self._deadline = self._shared.after(_LINGER_SECONDS)
+            self._deadline = time.monotonic() + _LINGER_SECONDS
 
     def link_ended(self, link: Link) -> None:
         self._closing = True
@@ -112,14 +113,15 @@ class Connection:
         self.link.owner = self
         if self.link.blocked:  # the reply is still on its way to a slow reader
             seconds = self._shared.timeouts.idle_timeout_seconds
-        self._deadline = self._shared.after(seconds)
+        self._deadline = time.monotonic() + seconds
         self._shared.waiting[self] = None
         return True
 
     def _stop_waiting(self) -> None:
         self._shared.waiting.pop(self, None)
-        self._shared.unfinished.pop(self, None)
-        self._head = None
+        if self._head:
+            self._shared.unfinished.pop(self, None)
+            self._head = None
 
     def _read(self, data: bytes) -> None:
         try:
@@ -135,7 +137,7 @@ class Connection:
             self._dispatch(head, rest)
         elif self._head is None:
             self._head = head
-            self._deadline = self._shared.after(self._shared.timeouts.head_timeout_seconds)
+            self._deadline = time.monotonic() + self._shared.timeouts.head_timeout_seconds
             unfinished = self._shared.unfinished
             unfinished[self] = None
             if len(unfinished) > _MAX_UNFINISHED_HEADS:
@@ -214,8 +216,8 @@ def _read_absolute_form(target: str) -> Url:
     parts = _ABSOLUTE_FORM.match(target)
     if not parts:
         raise InvalidDestination("the request's target must be an absolute URL")
-    scheme, authority, path = parts[1].lower(), parts[2], parts[3]
-    if scheme not in DEFAULT_PORTS:
+    scheme, authority, path = parts.groups()
+    if (scheme := scheme.lower()) not in DEFAULT_PORTS:
         raise InvalidDestination("use an http or https URL", Reason.UNSUPPORTED_SCHEME)
     destination = Destination.parse(authority, DEFAULT_PORTS[scheme])
     return Url(scheme, destination, path if path.startswith("/") else f"/{path}")

@@ -1,5 +1,7 @@
 """One absolute-form request and its response, both written afresh from what was parsed."""
 
+import time
+
 from policy import Decision, Reason, Url
 from policy.net.errors import EgressError
 from policy.net.passage import Passage
@@ -13,6 +15,7 @@ _WEBSOCKET_FIELDS = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
 _LENGTH_FIELD = b"Content-Length: %d\r\n"
 _IDEMPOTENT = frozenset({b"GET", b"HEAD", b"OPTIONS", b"PUT", b"DELETE"})
 _MAX_INTERIM_REPLIES = 32
+_NO_BODY = Sized(0)
 
 
 class Exchange(Job):
@@ -35,8 +38,9 @@ class Exchange(Job):
     ) -> None:
         super().__init__(shared, side, request, passage)
         self._asked, self._url = request, url
+        length = request.content_length
         self._upload: Body = (
-            Chunked(rechunk=True) if request.chunked else Sized(request.content_length or 0)
+            Chunked(rechunk=True) if request.chunked else Sized(length) if length else _NO_BODY
         )
         self._response: ResponseHead | None = None
         self._download: Body | None = None
@@ -56,7 +60,7 @@ class Exchange(Job):
 
     def begin(self, origin: Link) -> None:
         head = self._request_head()
-        if not self.charge(len(head)):
+        if self.passage.meter.counts_bytes and not self.charge(len(head)):
             return
         origin.read_into(self._from_origin)
         if self._upload.done:
@@ -75,7 +79,7 @@ class Exchange(Job):
             length = request.content_length
             framing = b"" if length is None else _LENGTH_FIELD % length
         # Any other upgrade, h2c above all, would carry requests that we could not judge.
-        if request.upgrades_to_websocket and not request.has_body:
+        if request.options and request.upgrades_to_websocket and not request.has_body:
             framing += _WEBSOCKET_FIELDS
         return b"%b %b HTTP/1.1\r\nHost: %b\r\n%b%b\r\n" % (
             request.method,
@@ -131,7 +135,7 @@ class Exchange(Job):
         self._keep_alive = request.keep_alive and self._upload.done and not self.shared.draining
         framing = b"" if length is None else _LENGTH_FIELD % length
         if request.method == b"HEAD" or response.status in (204, 304):
-            self._download = Sized(0)
+            self._download = _NO_BODY
         elif length is not None:
             self._download = Sized(length)
         else:
@@ -164,7 +168,7 @@ class Exchange(Job):
         reusable &= not (origin.ended or origin.deaf or origin.blocked)
         self.end(close_origin=not reusable)
         if reusable:
-            self.shared.pool.keep(self._pool_key, origin, self.shared.after(0))
+            self.shared.pool.keep(self._pool_key, origin)
         self.hand_back(self._keep_alive)
 
     def link_ended(self, link: Link) -> None:
@@ -203,7 +207,7 @@ class Exchange(Job):
         self._may_retry = False
         stale.close()
         self.origin = self.client.peer = None
-        self.deadline = self.shared.after(self.shared.timeouts.connect_timeout_seconds)
+        self.deadline = time.monotonic() + self.shared.timeouts.connect_timeout_seconds
         self.dial(tls=self._url.scheme == "https")
         return True
 

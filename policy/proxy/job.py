@@ -1,6 +1,8 @@
 """What a tunnel and a forwarded request have in common: admission, the dial, and the end."""
 
+import math
 import socket
+import time
 from typing import Protocol
 
 from policy import Decision, Reason
@@ -32,6 +34,7 @@ class Job:
         "deadline",
         "held",
         "origin",
+        "over",
         "passage",
         "request",
         "shared",
@@ -45,10 +48,10 @@ class Job:
         self.request: RequestHead | None = request
         """Kept until the client has had a reply, after which an error can only hang up."""
         self.origin: Link | None = None
-        self.held = b""
+        self.held, self.over = b"", False
         self._dial: Dial | None = None
         self._moved = -1
-        self.deadline = shared.after(shared.timeouts.connect_timeout_seconds)
+        self.deadline = time.monotonic() + shared.timeouts.connect_timeout_seconds
 
     def start(self, early: bytes) -> None:
         self.shared.busy.add(self)
@@ -91,17 +94,12 @@ class Job:
 
     def charge(self, size: int) -> bool:
         """Count bytes that were read before the links had their meter."""
-        meter = self.passage.meter
-        if meter.counts_bytes and meter.charge(size) == float("inf"):
+        if self.passage.meter.charge(size) == math.inf:
             self.link_over_quota(self.client)
         return not self.over
 
     def begin(self, origin: Link) -> None:
         raise NotImplementedError
-
-    @property
-    def over(self) -> bool:
-        return self not in self.shared.busy
 
     def stopped(self, error: EgressError) -> None:
         if errand := self.passage.caller.errand:
@@ -121,6 +119,7 @@ class Job:
         self.stopped(Unreachable(reason, self.passage.destination, detail))
 
     def end(self, failure: Reason | None = None, *, close_origin: bool = True) -> None:
+        self.over = True
         self.shared.busy.discard(self)
         if errand := self.passage.caller.errand:
             errand.under_way.discard(self)

@@ -1,5 +1,6 @@
 """Idle connections to origins, kept for the next plain HTTP request of the same client."""
 
+import time
 from collections.abc import Hashable
 from functools import partial
 
@@ -19,16 +20,18 @@ class OriginPool:
     def take(self, key: Hashable) -> Link | None:
         if not (links := self._by_key.get(key)):
             return None
-        link = links[-1]
-        self._remove(link)
+        link = links.pop()
+        del self._idle[link]
+        if not links:
+            del self._by_key[key]
         link.sent = link.received = 0
         return link
 
-    def keep(self, key: Hashable, link: Link, now: float) -> None:
+    def keep(self, key: Hashable, link: Link) -> None:
         if len(self._idle) >= self._capacity:
             self._close(next(iter(self._idle)))
         self._by_key.setdefault(key, []).append(link)
-        self._idle[link] = key, now + _IDLE_SECONDS
+        self._idle[link] = key, time.monotonic() + _IDLE_SECONDS
         link.owner, link.peer, link.meter = self, None, UNMETERED
         link.read_into(partial(self._close, link))
 
@@ -37,14 +40,11 @@ class OriginPool:
             self._close(link)
 
     def _close(self, link: Link, _unasked_for: bytes = b"") -> None:
-        self._remove(link)
-        link.close()
-
-    link_ended = link_broke = link_drained = link_over_quota = _close
-
-    def _remove(self, link: Link) -> None:
         key, _ = self._idle.pop(link)
         links = self._by_key[key]
         links.remove(link)
         if not links:
             del self._by_key[key]
+        link.close()
+
+    link_ended = link_broke = link_drained = link_over_quota = _close

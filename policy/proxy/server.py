@@ -65,7 +65,7 @@ class Proxy:
         for connection in list(shared.waiting):
             if isinstance(connection, Connection):
                 connection.close_if_idle()
-        ends = shared.after(drain_seconds)
+        ends = time.monotonic() + drain_seconds
         try:
             while (shared.busy or shared.waiting) and time.monotonic() < ends:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
@@ -102,7 +102,6 @@ class Proxy:
                     return None if accepted else self._rest(listener, tls)
                 continue
             Connection(shared, sock, address[0])
-            shared.reactor.try_now(fd)
             if len(shared.waiting) > _MIN_WAITING:
                 self._make_room()
         return None

@@ -1,6 +1,5 @@
 """What all of one proxy's connections have in common."""
 
-import time
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Protocol
@@ -54,7 +53,3 @@ class Shared:
         self.unfinished: OrderedDict[Timed, None] = OrderedDict()
         """Those of them that hold part of a head in memory."""
         self.draining = False
-
-    @staticmethod
-    def after(seconds: float) -> float:
-        return time.monotonic() + seconds
