@@ -23,7 +23,7 @@ _Query = asyncio.Future[pycares.AddrInfoResult]
 
 
 class DnsResolver:
-    """The hosts file, then DNS. Only the operator's own endpoints may use search domains."""
+    """The hosts file and DNS, in the system's order. Only own endpoints may use search domains."""
 
     def __init__(
         self, servers: Sequence[str] = (), *, timeout_seconds: float = 5, search: bool = False
@@ -31,9 +31,8 @@ class DnsResolver:
         flags = pycares.ARES_FLAG_NOALIASES | pycares.ARES_FLAG_EDNS
         if not search:
             flags |= pycares.ARES_FLAG_NOSEARCH
-        self._dns = aiodns.DNSResolver(
-            servers, flags=flags, lookups="fb", timeout=timeout_seconds / 3, tries=3
-        )
+        # Never pass `lookups`: pycares 5.2 frees that text before c-ares has read it.
+        self._dns = aiodns.DNSResolver(servers, flags=flags, timeout=timeout_seconds / 3, tries=3)
         self._timeout_seconds = timeout_seconds
         self._asked_afresh = search
         """The operator's endpoints are looked up again whatever the TTL, in case one moved."""

@@ -1,6 +1,9 @@
 """The real resolver, against a real DNS server."""
 
 import asyncio
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -88,3 +91,17 @@ async def test_only_the_operators_resolver_uses_search_domains(dns, monkeypatch,
     await resolver.lookup("wiki")
     await resolver.close()
     assert dns.names_asked == {"wiki.corp.test" if search else "wiki"}
+
+
+def test_lookups_work_whatever_freed_memory_holds(dns):
+    dns.zone["a.test"] = ["127.0.0.2"]
+    program = f"""
+import asyncio
+from policy.net.dns import DnsResolver
+async def main():
+    print(*await DnsResolver([{dns.authority!r}]).lookup("a.test"))
+asyncio.run(main())
+"""
+    scribbling = {"MALLOC_PERTURB_": "1", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | scribbling)
+    assert printed == b"127.0.0.2\n"
