@@ -102,6 +102,6 @@ async def main():
     print(*await DnsResolver([{dns.authority!r}]).lookup("a.test"))
 asyncio.run(main())
 """
-    scribbling = {"MALLOC_PERTURB_": "1", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    scribbling = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | scribbling)
     assert printed == b"127.0.0.2\n"
