@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from gateway.api.listener import keep_open
+from gateway.api.listener import KeptOpen
 from gateway.api.wire import CORE, REQUEST_ID
 from gateway.exa import recording
 from gateway.exa.errors import ApiError
@@ -51,7 +51,7 @@ def needs(
             try:
                 with (
                     recording.recorded(call, f"{request.method} {path}", scope, quiet=quiet),
-                    keep_open(request),
+                    KeptOpen(request),
                 ):
                     return await handler(call)
             finally:

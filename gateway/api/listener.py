@@ -1,11 +1,10 @@
 """Serves an aiohttp application so that strangers cannot use up the process's descriptors."""
 
 import asyncio
-import contextlib
 import socket
 import ssl
+import time
 from collections import OrderedDict
-from collections.abc import Iterator
 
 from aiohttp import web
 from aiohttp.http_exceptions import LineTooLong
@@ -94,13 +93,13 @@ class Listener:
             max_field_size=_MAX_LINE_BYTES,
             max_headers=_MAX_HEADERS,
         )
-        self.idle[handler] = self._loop.time()
+        self.idle[handler] = time.monotonic()
         return handler
 
     def _sweep(self) -> None:
         """The newest get a second's grace, so that a burst of honest callers is not cut."""
         self._clock = self._loop.call_later(0.25, self._sweep)
-        now = self._loop.time()
+        now = time.monotonic()
         for handler, since in list(self.idle.items()):
             crowded = len(self.idle) > self._max_idle
             if now - since < (1 if crowded else _IDLE_SECONDS):
@@ -119,11 +118,14 @@ class Listener:
 _LISTENER = web.AppKey("listener", Listener)
 
 
-@contextlib.contextmanager
-def keep_open(request: web.Request) -> Iterator[None]:
-    idle = request.app[_LISTENER].idle
-    idle.pop(request.protocol, None)
-    try:
-        yield
-    finally:
-        idle[request.protocol] = asyncio.get_running_loop().time()
+class KeptOpen:
+    """Within it, the request's connection is not idle."""
+
+    def __init__(self, request: web.Request) -> None:
+        self._idle, self._handler = request.app[_LISTENER].idle, request.protocol
+
+    def __enter__(self) -> None:
+        self._idle.pop(self._handler, None)
+
+    def __exit__(self, *_: object) -> None:
+        self._idle[self._handler] = time.monotonic()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from aiohttp import web
 
 from gateway.api.calls import Call, authenticate
-from gateway.api.listener import keep_open
+from gateway.api.listener import KeptOpen
 from gateway.api.wire import read_body
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class McpDoor:
 
     async def handle(self, request: web.Request) -> web.Response:
         call = Call(request, authenticate(request, "mcp"), "mcp")
-        with keep_open(request):
+        with KeptOpen(request):
             body = await read_body(request)
             if self._manager is None:
                 self._manager = asyncio.get_running_loop().create_future()

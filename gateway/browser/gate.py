@@ -5,6 +5,8 @@ import secrets
 import socket
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gateway.accounts.roster import digest_of
 from gateway.listening import bind, bound_endpoint
 from gateway.settings.model import BrowserSettings
@@ -41,7 +43,7 @@ class Gate:
     @contextlib.contextmanager
     def lend(self, ticket: str, caller: Caller, errand: Errand) -> Iterator[None]:
         digest = digest_of(ticket.encode())
-        self._callers[digest] = caller._replace(via=VIA, errand=errand)
+        self._callers[digest] = replace(caller, via=VIA, errand=errand)
         try:
             yield
         finally:

@@ -13,7 +13,7 @@ SHARED = "*"
 """The owner of a copy that every organisation may have. No organisation can have this name."""
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=4096)
 def key_of(org: str, url: str) -> str:
     return hashlib.sha256(f"{org} {url}".encode()).hexdigest()
 

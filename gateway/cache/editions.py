@@ -57,7 +57,7 @@ class Edition(NamedTuple):
         """Roughly, in memory."""
         document = self.document
         pairs = (*document.links, *document.images, *document.code_blocks)
-        extras = sum(len(one) + len(other) + 200 for one, other in pairs)
+        extras = sum(len(one) + len(other) + 200 for one, other in pairs) if pairs else 0
         return sys.getsizeof(document.text) + extras + _OVERHEAD_BYTES
 
 

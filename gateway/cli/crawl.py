@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from msgspec.structs import replace
 
 from gateway.cli.common import AsJson, Client, Config, parsed, run, say, say_json, say_table, warn
 from gateway.errors import Failure, SettingsError
@@ -112,7 +113,7 @@ async def _crawl(
 
     async with open_core(settings) as core, keeping_house(core):
         call = Call(core, Caller(core.admissions.follow(client), new_request_id(), "cli"))
-        visitor = Visitor(core.reader, call.caller._replace(via="fetch", scope="contents"))
+        visitor = Visitor(core.reader, replace(call.caller, via="fetch", scope="contents"))
         catalogue = Catalogue(core.database, call.caller.identity.org)
         with recorded(call, "crawl", "contents"):
             try:

@@ -6,6 +6,7 @@ import itertools
 from functools import partial
 from typing import Annotated
 
+from msgspec.structs import replace
 from pydantic import AfterValidator, StrictBool
 
 from gateway.accounts.vault import OPERATOR, check_own_key_fits
@@ -44,7 +45,7 @@ async def show(call: Call) -> Reply:
     found = {each.name: each for each in await standings(desk)}
     # Of no name or organisation, so that it is given the general lists and the operator's keys.
     anyone = dataclasses.replace(call.caller.identity, name="", org=OPERATOR)
-    inquiry = Inquiry(desk, call.caller._replace(identity=anyone))
+    inquiry = Inquiry(desk, replace(call.caller, identity=anyone))
     return {
         "file": await call.request.app[EDITOR].describe(desk.settings),
         "enabled": desk.settings.search.enabled,

@@ -16,8 +16,8 @@ from gateway.search.pages import Outcome, read_pages
 
 async def contents(inquiry: Inquiry, asked: ContentsRequest, send: Send | None) -> Json:
     urls = asked.urls or asked.ids or []
-    repeats = Counter(urls)
-    distinct, inquiry.allowance = list(repeats), Allowance(max(repeats.values()))
+    if len(distinct := [*dict.fromkeys(urls)]) < len(urls):
+        inquiry.allowance = Allowance(max(Counter(urls).values()))
     wish = contents_of(inquiry, asked, len(urls))
     text, rest = wish.at_most(inquiry.desk.till.prices, len(distinct))
     async with billed(inquiry, {"contents": text}, rest):

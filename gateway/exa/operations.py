@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from gateway.exa.answer import answer, chat
 from gateway.exa.contents import contents
 from gateway.exa.forward import Forwarding
@@ -54,7 +56,7 @@ async def perform(
     """
     scope, role, model, serve = OPERATIONS[path]
     asked = validated(model, body)
-    inquiry.caller = inquiry.caller._replace(scope=scope, user=asked.user_identifier)
+    inquiry.caller = replace(inquiry.caller, scope=scope, user=asked.user_identifier)
     role = inquiry.role = search_role(asked) if isinstance(asked, SearchRequest) else role
     if asked.provider:
         inquiry.pinned[role] = asked.provider

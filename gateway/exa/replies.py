@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from gateway.accounts.money import as_dollars
 from gateway.cache.editions import shortened
@@ -30,7 +31,7 @@ def page_fields(reading: Reading, asked: ContentOptions) -> Json:
         del fields["hiddenCharacters"]
     else:
         fields |= {
-            "crawlDate": stamp(datetime.fromtimestamp(page.fetched, UTC)),
+            "crawlDate": _crawl_date(page.fetched),
             "cached": page.cached,
         }
     if page.stale:
@@ -49,6 +50,11 @@ def page_fields(reading: Reading, asked: ContentOptions) -> Json:
     if asked.extras:
         fields["extras"] = _extras(document, asked.extras)
     return fields
+
+
+@lru_cache(maxsize=4096)
+def _crawl_date(fetched: float) -> str:
+    return stamp(datetime.fromtimestamp(fetched, UTC))
 
 
 def hit_fields(result: Result) -> Json:

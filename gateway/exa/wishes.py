@@ -61,7 +61,7 @@ def _unused(model: ExaModel, parent: str) -> Iterator[str]:
         if value is not None and value is not False:
             yield f"{parent}/{name.replace('~', '~0').replace('/', '~1')}"
     for name in model.model_fields_set:
-        if isinstance(value := model.__dict__.get(name), ExaModel):
+        if isinstance(value := model.__dict__.get(name), ExaModel) and value.model_fields_set:
             yield from _unused(value, f"{parent}/{type(model).model_fields[name].alias}")
 
 

@@ -41,8 +41,9 @@ class Job:
     ) -> None:
         self.text, self.url, self.caller = text, url, caller
         self.options, self.freshness, self.fence = options, freshness, fence
-        self.fragment = quote(text.strip().partition("#")[2], string.punctuation, errors="replace")
-        self.place = Place(str(url), f"{url}#{self.fragment}" if self.fragment else str(url))
+        fragment, whole = text.strip().partition("#")[2], str(url)
+        self.fragment = fragment and quote(fragment, string.punctuation, errors="replace")
+        self.place = Place(whole, f"{whole}#{self.fragment}" if fragment else whole)
 
     @cached_property
     def ends(self) -> float | None:

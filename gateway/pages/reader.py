@@ -9,6 +9,8 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
+from msgspec.structs import replace
+
 from gateway.cache.copies import Copy
 from gateway.cache.editions import Edition, variant_of
 from gateway.cache.freshness import USUAL, Freshness
@@ -94,7 +96,7 @@ class Reader:
         )
         if copy and self._cache.is_fresh(copy, USUAL) and _may_have(job, copy):
             async with _named_errors(job):
-                await self._guard.vouch(caller._replace(via=VIA), copy.traces)
+                await self._guard.vouch(replace(caller, via=VIA), copy.traces)
             if body := await self._cache.body(copy):
                 return Source(body, copy.final_url, copy.content_type)
         return source_in(await self.download(url, caller))
@@ -113,7 +115,7 @@ class Reader:
     ) -> Page | None:
         """None if the origin should be asked: names and redirects may have moved since."""
         try:
-            await self._guard.vouch(job.caller._replace(via=VIA), copy.traces)
+            await self._guard.vouch(replace(job.caller, via=VIA), copy.traces)
         except Refused as refusal:
             about_the_copy = _allowed_by_name(job) and not _may_have(job, copy)
             if about_the_copy and job.freshness.may_fetch:
@@ -128,7 +130,7 @@ class Reader:
     async def _judge_the_name(self, job: Job) -> None:
         trace = Trace(job.url.destination, (), job.place.url)
         async with _named_errors(job):
-            await self._guard.vouch(job.caller._replace(via=VIA), [trace])
+            await self._guard.vouch(replace(job.caller, via=VIA), [trace])
 
     async def _extract_again(self, job: Job, copy: Copy, body: bytes | None) -> Document | None:
         stored = body is None  # a borrowed one may be `no-store`
@@ -207,7 +209,7 @@ class Reader:
                 await asyncio.sleep(-time.monotonic() % _STORING_BEAT_SECONDS)
             await self._cache.store(copy, body, job.options, document, shareable=terms.shareable)
         if body is None and old:
-            await self._guard.vouch(job.caller._replace(via=VIA), old.sources or old.hops[-1:])
+            await self._guard.vouch(replace(job.caller, via=VIA), old.sources or old.hops[-1:])
         document = document._replace(noindex=True) if terms.noindex else document
         return Page.of(copy, document, cached=body is None)
 

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import orjson
+from msgspec.structs import replace
 
 from gateway import __version__
 from gateway.providers.events import EventReader
@@ -58,7 +59,7 @@ class Link:
         self.base_url = profile.service.base_url(role)
         grant = profile.grant(role, keyed=key is not None, private=private)
         identity = _Granted(caller.identity, grant)
-        self._caller = caller._replace(identity=identity, via=VIA, scope=None)
+        self._caller = replace(caller, identity=identity, via=VIA, scope=None)
         self.patient = True
         """Whether a short wait and one more try are better than giving up."""
 
@@ -123,7 +124,7 @@ class Link:
             identity.policy = grant if hop.origin == origin else self._profile.onward_grant(hop)
             return {}
 
-        caller = self._caller._replace(identity=identity)
+        caller = replace(self._caller, identity=identity)
         try:
             response = await self._client.fetch(
                 url, caller, headers=sent, bounds=_DOWNLOAD, before_hop=choose_grant

@@ -1,5 +1,7 @@
 """A hosted provider fetches from its own network, so a URL is judged before it is handed over."""
 
+from msgspec.structs import replace
+
 from gateway.cache.copies import is_public
 from gateway.pages.errors import PageError
 from gateway.providers.link import VIA
@@ -12,7 +14,7 @@ _NOT_PUBLIC = "A hosted provider is given only public URLs, with no user or pass
 
 async def clear_for_handover(inquiry: Inquiry, text: str) -> Trace | PageError:
     """Its `url` is the canonical one. The decision is recorded."""
-    guard, caller = inquiry.desk.guard, inquiry.caller._replace(via=VIA)
+    guard, caller = inquiry.desk.guard, replace(inquiry.caller, via=VIA)
     try:
         url = guard.parse(text, caller)
         trace = await guard.trace(caller, url)
@@ -26,7 +28,7 @@ async def clear_for_handover(inquiry: Inquiry, text: str) -> Trace | PageError:
 
 async def refusal_to_show(inquiry: Inquiry, text: str) -> PageError | None:
     """Why the caller may not have the contents of a page that a provider chose and read."""
-    guard, caller = inquiry.desk.guard, inquiry.caller._replace(via=VIA)
+    guard, caller = inquiry.desk.guard, replace(inquiry.caller, via=VIA)
     try:
         url = guard.parse(text, caller)
         if caller.identity.policy.denies_addresses or url.destination.address:

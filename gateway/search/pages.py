@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gateway.cache.editions import shortened
 from gateway.cache.freshness import USUAL, Freshness
 from gateway.extract.document import Document, Options
@@ -74,7 +76,7 @@ def _has_status(outcome: Outcome | None) -> bool:
 
 
 async def _read_native(inquiry: Inquiry, url: str, wish: PageWish, ends: float | None) -> Outcome:
-    caller, reader = inquiry.caller._replace(via="fetch"), inquiry.desk.reader
+    caller, reader = replace(inquiry.caller, via="fetch"), inquiry.desk.reader
     try:
         if ends is None:
             return _kept(inquiry, await reader.read(url, caller, wish.options, wish.freshness))
@@ -152,7 +154,7 @@ async def _as_page(inquiry: Inquiry, seat: Seat, read: Extracted, options: Optio
 
 
 def _kept(inquiry: Inquiry, page: Page) -> Page:
-    if (document := inquiry.allowance.keep(page.document)) == page.document:
+    if (document := inquiry.allowance.keep(page.document)) is page.document:
         return page
     inquiry.warn("PARTIAL_RESULTS", "", _TOO_MUCH)
     return page._replace(document=document)

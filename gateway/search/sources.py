@@ -2,6 +2,8 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from gateway.pages.errors import PageError
 from gateway.search.billing import billed
 from gateway.search.catalog import NATIVE
@@ -26,7 +28,7 @@ async def source_of(inquiry: Inquiry, url: str) -> tuple[str, str]:
 
     if not any(seat.name == NATIVE for seat in seats_of(inquiry, "contents")):
         raise FeatureDisabled('Only "native" in roles.contents can give the source of a page.')
-    caller = inquiry.caller._replace(via="fetch", scope="contents")
+    caller = replace(inquiry.caller, via="fetch", scope="contents")
     body, final_url, content_type = await inquiry.desk.reader.source(url, caller)
     text = await asyncio.to_thread(decoded, body, content_type)
     if "\0" in text[:_SNIFFED_CHARACTERS] or body.startswith(b"%PDF-"):

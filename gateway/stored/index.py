@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from gateway.cache.copies import is_public, read_traces
@@ -52,7 +53,7 @@ class StoredIndex:
             rows = await _by_id(connection, own, chosen)
         hits, traces = await asyncio.to_thread(_hits, rows, terms.text)
         if traces:
-            await guard.vouch(caller._replace(via=VIA), traces)
+            await guard.vouch(replace(caller, via=VIA), traces)
         return Found(hits, more=len(allowed) > end)
 
 

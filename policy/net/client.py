@@ -10,6 +10,7 @@ from urllib.parse import quote
 import aiohttp
 import yarl
 from aiohttp.http import SERVER_SOFTWARE, RawResponseMessage
+from msgspec.structs import replace
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from policy import Address, Reason, Url
@@ -100,7 +101,7 @@ class GuardedClient:
         Raises `Refused` or `Unreachable`. Any HTTP status is a response, not an error.
         """
         number = next(self._fetches)
-        caller = caller._replace(hop=f"{number}.1")
+        caller = replace(caller, hop=f"{number}.1")
         target = self._guard.parse(url, caller)
         clock = asyncio.get_running_loop().time
         timeout = clock() + bounds.timeout_seconds
@@ -134,7 +135,7 @@ class GuardedClient:
             location = quote(
                 response.headers["Location"], string.punctuation, errors="surrogateescape"
             )
-            caller = caller._replace(hop=f"{number}.{len(hops) + 1}")
+            caller = replace(caller, hop=f"{number}.{len(hops) + 1}")
             previous, target = target, self._guard.parse(location, caller, target)
             if target.origin != previous.origin:
                 carried = CIMultiDict(

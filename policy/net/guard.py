@@ -7,7 +7,7 @@ needs no task for a connection.
 import asyncio
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from policy import Address, Decision, Destination, InvalidDestination, Policy, Reason, Url
 from policy.net.dialler import Dialler
@@ -17,6 +17,9 @@ from policy.net.limits import UNLIMITED, Limits, Meter
 from policy.net.own import OwnApi
 from policy.net.passage import Holder, Passage, Recorder, Trace
 from policy.net.resolver import Answers, LookupFailed, Resolver
+
+_USUAL_URL_CHARACTERS = 256
+_read_url = lru_cache(maxsize=4096)(Url.parse)
 
 
 class Guard:
@@ -90,6 +93,8 @@ class Guard:
     def parse(self, text: str, caller: Caller, base: Url | None = None) -> Url:
         """Raises `Refused`, which is recorded like any other."""
         try:
+            if base is None and len(text) <= _USUAL_URL_CHARACTERS:
+                return _read_url(text)
             return Url.parse(text, base)
         except InvalidDestination as error:
             self.recorder.refused(caller, error.decision, None, text)

@@ -4,7 +4,8 @@ import math
 import os
 import time
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from policy import Policy
 from policy.net.errand import Errand
@@ -28,7 +29,7 @@ class Identity:
         return not self.revoked and time.time() < self.expires
 
 
-class Caller(NamedTuple):
+class Caller(Struct, frozen=True):
     """An identity in the course of one request."""
 
     identity: Identity
