@@ -13,6 +13,7 @@ from gateway.errors import Failure
 from gateway.store.database import Database
 from gateway.store.schema import audit_records, ledger, reservations, wallets
 from gateway.times import stamp
+from policy.net.identity import ID_START
 
 _PATIENCE_SECONDS = 5
 _MAX_BALANCE = 10**18
@@ -115,11 +116,16 @@ class Wallets:
 
     async def owed(self) -> list[Charge]:
         """Some of the work that the journal shows as done, and whose process never charged it."""
-        held, record = reservations.c, audit_records.c
+        held, row = reservations.c, audit_records.c
+        # Calls that share a row of the index cost the same: see `audit.rows`.
+        may_hold = row.request_id.in_(
+            (held.request_id, sa.func.substr(held.request_id, 1, ID_START))
+        )
+        holds = row.record.contains('"request_id":"' + held.request_id + '"')
         query = (
-            sa.select(held.request_id, held.org, record.cost, record.client)
-            .join_from(reservations, audit_records, record.request_id == held.request_id)
-            .where(held.expires < stamp(), record.event == "request", record.cost > 0)
+            sa.select(held.request_id, held.org, row.cost // row["count"], row.client)
+            .join_from(reservations, audit_records, may_hold & holds)
+            .where(held.expires < stamp(), row.event + "" == "request", row.cost > 0)
         )
         async with self._database.reading() as connection:
             return [Charge(*row) for row in await connection.execute(query.limit(_STEP_ROWS))]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from gateway.audit.rows import ID_START, SECOND, Entry
+from gateway.audit.rows import SECOND, Entry
 from gateway.audit.totals import FRESH, MONTH
 from gateway.store.conditions import Condition, is_among_hosts
 from gateway.store.schema import (
@@ -16,6 +16,7 @@ from gateway.store.schema import (
     audit_records,
     audit_totals,
 )
+from policy.net.identity import ID_START
 
 _EXACT = ("event", "client", "org", "verdict", "via", "reason", "user")
 _MAX_NAMES = 5000

@@ -1,7 +1,8 @@
 """Lines of the journal as rows of the index.
 
 Records of one second that no filter could tell apart share a row, so a busy gateway writes far
-fewer rows than records. A chain's rows come in the order of their first lines.
+fewer rows than records. Such a row has the sums of their amounts, and the start of their request
+ids. A chain's rows come in the order of their first lines.
 """
 
 import contextlib
@@ -11,11 +12,10 @@ from typing import Annotated, Any
 import msgspec
 
 from gateway.audit.segments import Head
+from policy.net.identity import ID_START
 
 SECOND = 19
 """How many characters of a time name its second."""
-ID_START = 10
-"""How many characters of their request ids a row's records share. They name a quarter second."""
 _MAX_LINES = 64
 
 _TEXTS = (
@@ -82,11 +82,9 @@ def rows_of(lines: Iterable[str]) -> list[Row]:
             entry.event,
             entry.via,
             entry.user,
+            entry.cost,
         )
-        # Wallets look a cost up by its whole request id, so such a record has a row to itself.
-        if entry.cost:
-            groups.append((entry, [line]))
-        elif (group := with_room.get(likeness)) and len(group[1]) < _MAX_LINES:
+        if (group := with_room.get(likeness)) and len(group[1]) < _MAX_LINES:
             first, alike = group
             first.count += entry.count
             first.bytes_out += entry.bytes_out
@@ -114,7 +112,7 @@ def _row(sums: Entry, lines: list[str]) -> Row:
         sums.count,
         sums.bytes_out,
         sums.bytes_in,
-        round(sums.cost * 1e9) if sums.cost else 0,  # billionths, as in wallets
+        round(sums.cost * 1e9) * len(lines) if sums.cost else 0,  # billionths, as in wallets
         "\n".join(lines),
     )
 

@@ -44,6 +44,9 @@ class Caller(Struct, frozen=True):
     """`FETCH.HOP`, two numbers that tell the hops of simultaneous fetches apart."""
 
 
+ID_START = 10
+"""So many digits of a request id name a quarter of a second."""
+
 _drawn: list[str] = []
 """Random digits for ids to come, so that each needs no system call."""
 os.register_at_fork(after_in_child=_drawn.clear)

@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from gateway.accounts.wallets import Reservation, Wallets
 from gateway.audit.chains import chain_statuses
 from gateway.audit.compare import compare_index
 from gateway.audit.filters import Filters
@@ -236,6 +237,21 @@ async def test_a_change_within_a_shared_row_is_named(database, folder, index, ch
             audit_records.update().values(dict(zip(COLUMNS, row, strict=True)))
         )
     assert await problems(database, folder) == [problem]
+
+
+async def test_a_lapsed_reservation_owes_only_its_own_part_of_a_row(database, folder, index):
+    ids = [f"{7:010x}{number:022x}" for number in range(5)]
+    call = {"time": at(0), "event": "request", "client": "ann"}
+    costs = dict(zip(ids, (0.001, 0.001, 0.001, 0.007), strict=False))
+    write_chain(folder, [call | {"request_id": key, "cost": costs[key]} for key in costs])
+    await index.catch_up()
+    wallets = Wallets(database)
+    await wallets.add("acme", 10**9)
+    await wallets.transact([Reservation(each, "acme", 10**7) for each in ids[2:]], -1)
+    assert sorted(await wallets.owed()) == [
+        (ids[2], "acme", 1_000_000, "ann"),
+        (ids[3], "acme", 7_000_000, "ann"),
+    ]
 
 
 async def test_following_skips_nothing_while_replicas_write(database, server, tmp_path):
