@@ -43,7 +43,7 @@ async def keeping_house(core: Core, more: Schedule | None = None) -> AsyncIterat
 def upkeep(core: Core) -> Schedule:
     """What a process that stays does for the data folder."""
     return {
-        "indexing the journal": (1, core.trail.index.keep_up),
+        "indexing the journal": (1, core.trail.keep_indexed),
         "collecting charges": (core.settings.billing.reservation_seconds / 3, core.till.collect),
         "looking up our own services": (30, core.protect_own_services),
         "pruning the cache": (1, core.cache.tend),

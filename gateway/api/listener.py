@@ -19,6 +19,7 @@ _MAX_LINE_BYTES = 32_768  # a browser sends the console the cookies of every por
 _MAX_HEADERS = 128
 _HANDSHAKE_SECONDS = 5
 _MAX_IDLE = 256
+_SWEEP_SECONDS = 0.25
 
 
 class _Handler(web.RequestHandler):
@@ -65,6 +66,7 @@ class Listener:
         )
         self._loop = asyncio.get_running_loop()
         self._max_idle = min(_MAX_IDLE, connection_capacity() // 4)
+        self._clock: asyncio.TimerHandle | None = None
         self.idle: OrderedDict[web.RequestHandler, float] = OrderedDict()
 
     async def start(self, sock: socket.socket, tls: ssl.SSLContext | None) -> None:
@@ -76,11 +78,11 @@ class Listener:
             ssl=tls,
             ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
         )
-        self._sweep()
 
     async def close(self) -> None:
         self._server.close()
-        self._clock.cancel()
+        if self._clock:
+            self._clock.cancel()
         await self._runner.cleanup()
 
     def _accept(self) -> web.RequestHandler:
@@ -93,12 +95,16 @@ class Listener:
             max_field_size=_MAX_LINE_BYTES,
             max_headers=_MAX_HEADERS,
         )
-        self.idle[handler] = time.monotonic()
+        self.note_idle(handler)
         return handler
+
+    def note_idle(self, handler: web.RequestHandler) -> None:
+        self.idle[handler] = time.monotonic()
+        self._clock = self._clock or self._loop.call_later(_SWEEP_SECONDS, self._sweep)
 
     def _sweep(self) -> None:
         """The newest get a second's grace, so that a burst of honest callers is not cut."""
-        self._clock = self._loop.call_later(0.25, self._sweep)
+        self._clock = self._loop.call_later(_SWEEP_SECONDS, self._sweep) if self.idle else None
         now = time.monotonic()
         for handler, since in list(self.idle.items()):
             crowded = len(self.idle) > self._max_idle
@@ -122,10 +128,10 @@ class KeptOpen:
     """Within it, the request's connection is not idle."""
 
     def __init__(self, request: web.Request) -> None:
-        self._idle, self._handler = request.app[_LISTENER].idle, request.protocol
+        self._listener, self._handler = request.app[_LISTENER], request.protocol
 
     def __enter__(self) -> None:
-        self._idle.pop(self._handler, None)
+        self._listener.idle.pop(self._handler, None)
 
     def __exit__(self, *_: object) -> None:
-        self._idle[self._handler] = time.monotonic()
+        self._listener.note_idle(self._handler)

@@ -41,12 +41,6 @@ async def read_cursors(connection: AsyncConnection) -> dict[str, Cursor]:
 class AuditIndex:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._folder = database, folder
-        self._reached: dict[str, Cursor] = {}
-
-    async def keep_up(self) -> None:
-        """As `catch_up`, but it leaves the database alone while the journal stands still."""
-        if await asyncio.to_thread(self._unread, self._reached):
-            await self.catch_up()
 
     async def catch_up(self, only: str | None = None) -> None:
         """Index what the journal holds now, or `only` one chain of it."""
@@ -113,9 +107,7 @@ class AuditIndex:
 
     async def _cursors(self) -> dict[str, Cursor]:
         async with self._database.reading() as connection:
-            cursors = await read_cursors(connection)
-        self._reached = dict(cursors)
-        return cursors
+            return await read_cursors(connection)
 
     def _unread(self, cursors: dict[str, Cursor]) -> dict[str, list[tuple[Segment, int]]]:
         """For each chain, the files that hold more, and their sizes."""
@@ -141,7 +133,7 @@ class AuditIndex:
                 moved = Cursor(segment.first_seq, position)
                 if not await self._store(segment.chain, cursor, moved, lines):
                     return False
-                cursor = self._reached[segment.chain] = moved
+                cursor = moved
         return True
 
     async def _store(self, chain: str, old: Cursor | None, new: Cursor, batch: bytes) -> bool:

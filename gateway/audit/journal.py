@@ -60,6 +60,10 @@ class Journal:
             raise
 
     @property
+    def count(self) -> int:
+        return self._seq
+
+    @property
     def head(self) -> Head | None:
         return Head.of(self._last_line)
 
@@ -158,7 +162,7 @@ class Journal:
             self._size += done
             self._seq += len(lines)
             self._last_line = lines[-1]
-            self._syncer.dirty = True
+            self._syncer.note_write()
         return len(lines)
 
     def _start_segment(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -22,6 +23,7 @@ from gateway.times import stamp
 log = structlog.get_logger()
 
 _LAST_INDEXING_SECONDS = 5
+_LOOKING_SECONDS = 5
 
 
 class Trail:
@@ -33,6 +35,7 @@ class Trail:
         self.journal = Journal(folder, sealer, settings.audit.segment_bytes)
         self.recorder = AuditRecorder(self.journal, settings.audit)
         self.index = AuditIndex(database, folder)
+        self._indexed_count, self._look_at = 0, 0.0
         self._checkpointed: Head | None = None
         self._shipper: Shipper | None = None
 
@@ -40,6 +43,13 @@ class Trail:
         """For a server alone: a command's stdout is for its results."""
         if self._settings.stdout:
             self._shipper = Shipper(self.journal.folder, self.journal.chain)
+
+    async def keep_indexed(self) -> None:
+        """Call it every second. With nothing new of our own, it seldom looks at others' chains."""
+        count, now = self.journal.count, time.monotonic()
+        if count != self._indexed_count or now >= self._look_at:
+            await self.index.catch_up()
+            self._indexed_count, self._look_at = count, now + _LOOKING_SECONDS
 
     def log_checkpoint(self) -> None:
         journal = self.journal

@@ -80,7 +80,7 @@ def tail(
             try:
                 if not records:
                     await asyncio.sleep(_POLL_SECONDS)
-                    await source.indexer.keep_up()
+                    await source.indexer.catch_up()
                 (records, cursor), failing = await follow(source.database, filters, cursor), False
             except DatabaseError as error:
                 if not failing:

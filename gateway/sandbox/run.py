@@ -81,7 +81,7 @@ class Run:
             proxy.listen(listener)
 
             chores: Schedule = {
-                "indexing the journal": (1, core.trail.index.keep_up),
+                "indexing the journal": (1, core.trail.keep_indexed),
                 "looking up our own services": (30, core.protect_own_services),
             }
             if sandbox:

@@ -103,9 +103,12 @@ def why_no_llm(inquiry: Inquiry) -> str | None:
 
 def in_turn(inquiry: Inquiry, role: Role) -> Iterator[tuple[Seat, bool]]:
     """Each provider to try, and whether it is the last. Those that are passed over are noted."""
+    if (seats := seats_of(inquiry, role)) is _JUST_US:
+        yield seats[0], True
+        return
     usable, health = usable_seats(inquiry, role), inquiry.desk.health
     ready = [seat for seat in usable if not health.of(seat.account).resting]
-    for seat in seats_of(inquiry, role):
+    for seat in seats:
         if seat in ready:
             yield seat, seat == ready[-1]
         else:

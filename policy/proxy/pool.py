@@ -17,6 +17,10 @@ class OriginPool:
         self._by_key: dict[Hashable, list[Link]] = {}
         self._idle: dict[Link, tuple[Hashable, float]] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._idle
+
     def take(self, key: Hashable) -> Link | None:
         if not (links := self._by_key.get(key)):
             return None

@@ -38,7 +38,7 @@ class Proxy:
         self._capacity = connection_capacity()
         self._listeners: list[socket.socket] = []
         self._loop = asyncio.get_running_loop()
-        self._clock = self._loop.call_later(_TICK_SECONDS, self._tick)
+        self._clock: asyncio.TimerHandle | None = None
 
     def listen(self, listener: socket.socket, tls: ssl.SSLContext | None = None) -> None:
         """Serve a listening socket, which the proxy then owns."""
@@ -70,7 +70,8 @@ class Proxy:
             while (shared.busy or shared.waiting) and time.monotonic() < ends:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
         finally:
-            self._clock.cancel()
+            if self._clock:
+                self._clock.cancel()
             for open_one in [*shared.busy, *shared.waiting]:
                 open_one.close()
             shared.pool.expire(math.inf)
@@ -85,6 +86,7 @@ class Proxy:
         self, listener: socket.socket, family: int, tls: ssl.SSLContext | None, events: int
     ) -> None:
         shared = self._shared
+        self._clock = self._clock or self._loop.call_later(_TICK_SECONDS, self._tick)
         for accepted in range(_ACCEPTS_EACH_TURN):
             try:
                 fd, address = listener._accept()  # type: ignore[attr-defined]
@@ -123,8 +125,9 @@ class Proxy:
 
     def _tick(self) -> None:
         """One sweep stands in for a timer on every connection."""
-        self._clock = self._loop.call_later(_TICK_SECONDS, self._tick)
         shared, now = self._shared, time.monotonic()
+        any_open = shared.waiting or shared.busy or not shared.pool.is_empty
+        self._clock = self._loop.call_later(_TICK_SECONDS, self._tick) if any_open else None
         shared.pool.expire(now)
         for open_one in [*shared.waiting, *shared.busy]:
             open_one.tick(now)
