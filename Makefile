@@ -51,6 +51,7 @@ requirements:
 	$(COMPILE) $(ARGS) fuzz/requirements.in -c requirements-dev.txt -o fuzz/requirements.txt
 	$(COMPILE) $(ARGS) $(SMOKE)/requirements.in -o $(SMOKE)/requirements.txt
 
+# The lists are complete. Left to resolve them, pip may follow an extra past its pin and then fail.
 $(SERVE_ENV)/installed: requirements.txt pyproject.toml
 $(TEST_ENV)/installed: requirements-dev.txt pyproject.toml
 $(BENCH_ENV)/installed: requirements-dev.txt tests/bench/requirements.txt pyproject.toml
@@ -58,13 +59,13 @@ $(FUZZ_ENV)/installed: requirements-dev.txt fuzz/requirements.txt pyproject.toml
 $(SERVE_ENV)/installed $(TEST_ENV)/installed $(BENCH_ENV)/installed $(FUZZ_ENV)/installed:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet --require-hashes $(addprefix -r ,$(filter %.txt,$^))
+	$(@D)/bin/python -m pip install --quiet --no-deps --require-hashes $(addprefix -r ,$(filter %.txt,$^))
 	$(@D)/bin/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
 $(LANGCHAIN_ENV)/installed: $(SMOKE)/requirements.txt
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet --require-hashes -r $<
+	$(@D)/bin/python -m pip install --quiet --no-deps --require-hashes -r $<
 	@touch $@
 
 $(SMOKE)/node_modules/installed: $(SMOKE)/package.json $(SMOKE)/package-lock.json

@@ -3,7 +3,7 @@ FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY requirements.txt ./
 RUN python -m venv /opt/egressgate \
-    && /opt/egressgate/bin/pip install --no-cache-dir --require-hashes -r requirements.txt
+    && /opt/egressgate/bin/pip install --no-cache-dir --no-deps --require-hashes -r requirements.txt
 COPY LICENSE README.md pyproject.toml ./
 COPY gateway gateway
 COPY policy policy
