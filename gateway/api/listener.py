@@ -28,6 +28,12 @@ class _Handler(web.RequestHandler):
     aiohttp would echo it, and log a traceback for each, which lets anyone flood the log.
     """
 
+    listener: "Listener"
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self.listener.idle.pop(self, None)
+        super().connection_lost(exc)
+
     def handle_error(
         self, request: object, status: int = 500, exc: object = None, message: object = None
     ) -> web.StreamResponse:
@@ -65,7 +71,8 @@ class Listener:
             shutdown_timeout=max(drain_seconds / 2, 0.01),  # aiohttp waits this long twice
         )
         self._loop = asyncio.get_running_loop()
-        self._max_idle = min(_MAX_IDLE, connection_capacity() // 4)
+        self._capacity = connection_capacity()
+        self._max_idle = min(_MAX_IDLE, self._capacity // 4)
         self._clock: asyncio.TimerHandle | None = None
         self.idle: OrderedDict[web.RequestHandler, float] = OrderedDict()
 
@@ -95,6 +102,11 @@ class Listener:
             max_field_size=_MAX_LINE_BYTES,
             max_headers=_MAX_HEADERS,
         )
+        handler.listener = self
+        if len(self.idle) >= self._capacity:  # a flood gets no grace
+            oldest = next(iter(self.idle))
+            self.idle.move_to_end(oldest)  # in case it has to stay
+            self._dismiss(oldest, time.monotonic())
         self.note_idle(handler)
         return handler
 
@@ -110,15 +122,16 @@ class Listener:
             crowded = len(self.idle) > self._max_idle
             if now - since < (1 if crowded else _IDLE_SECONDS):
                 break
-            transport = handler.transport
-            shaking_hands = transport is None and now - since <= _HANDSHAKE_SECONDS
-            sending = (
-                transport and transport.get_write_buffer_size() and now - since < _IDLE_SECONDS
-            )
-            if not (shaking_hands or sending):
-                del self.idle[handler]
-                if transport:
-                    transport.abort()
+            self._dismiss(handler, now)
+
+    def _dismiss(self, handler: web.RequestHandler, now: float) -> None:
+        transport, waited = handler.transport, now - self.idle[handler]
+        shaking_hands = transport is None and waited <= _HANDSHAKE_SECONDS
+        sending = transport and transport.get_write_buffer_size() and waited < _IDLE_SECONDS
+        if not (shaking_hands or sending):
+            del self.idle[handler]
+            if transport:
+                transport.abort()
 
 
 _LISTENER = web.AppKey("listener", Listener)

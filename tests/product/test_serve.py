@@ -7,6 +7,7 @@ import signal
 import ssl
 import time
 
+import psutil
 import pytest
 import trustme
 
@@ -184,6 +185,7 @@ def test_idle_strangers_cannot_use_up_the_descriptors(gateway, hosts, listener):
     for _ in range(600):
         gateway.wire(listener).send(b"G")
     time.sleep(0.2)
+    assert psutil.Process(gateway.process.pid).num_fds() < 200
     assert gateway.wire().get(f"http://{site.authority}/").status == 200
     assert gateway.contents(f"http://{site.authority}/")["statuses"][0]["status"] == "success"
 
