@@ -122,10 +122,11 @@ class Wallets:
             (held.request_id, sa.func.substr(held.request_id, 1, ID_START))
         )
         holds = row.record.contains('"request_id":"' + held.request_id + '"')
+        is_a_call = row.event + "" == "request"  # keeps SQLite off the index of events
         query = (
             sa.select(held.request_id, held.org, row.cost // row["count"], row.client)
             .join_from(reservations, audit_records, may_hold & holds)
-            .where(held.expires < stamp(), row.event + "" == "request", row.cost > 0)
+            .where(held.expires < stamp(), is_a_call, row.cost > 0)
         )
         async with self._database.reading() as connection:
             return [Charge(*row) for row in await connection.execute(query.limit(_STEP_ROWS))]

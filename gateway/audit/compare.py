@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import secrets
 from collections.abc import AsyncIterator, Collection, Generator, Iterable, Mapping, Sequence
-from operator import index
+from operator import index, mul
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +93,9 @@ class _Comparison:
             try:
                 lines = row[-1].split("\n")
                 sound = rows_of(lines) == [row]
-                if not (is_due := due.get(chain) == (line := lines[0])):  # as most rows are
-                    chain = chain_of(line)
+                line = lines[0]
+                is_due = due.get(chain) == line  # most rows follow on from the one before
+                chain = chain if is_due else chain_of(line)
             except MALFORMED:
                 self._report(None, None, "the index has a row that is no record")
                 continue
@@ -195,15 +196,16 @@ class _Balance:
             self._sum += 1
 
     def _weigh(self, totals: Iterable[Row]) -> int:
-        (a, b, c, d, e, f), salt, weight = self._weights, self._salt, 0
-        for facet, grain, period, client, org, name, u, v, w, x, y, z in totals:
-            owner = hash((salt, facet, client, org, name))
+        weights, salt, weight = self._weights, self._salt, 0
+        for facet, grain, period, client, org, name, *amounts in totals:
+            # As text, since bytes hash like the text that they spell.
+            owner, start = hash(f"{salt}\0{facet}\0{client}\0{org}\0{name}"), str(period)
             if grain == FRESH:
-                factor = hash((owner, MONTH, period[:MONTH])) + hash((owner, DAY, period[:DAY]))
-                factor += hash((owner, HOUR, period))
+                factor = hash((owner, MONTH, start[:MONTH])) + hash((owner, DAY, start[:DAY]))
+                factor += hash((owner, HOUR, start))
             else:
-                factor = hash((owner, grain, period))
-            weight += factor * index(u * a + v * b + w * c + x * d + y * e + z * f)
+                factor = hash((owner, grain, start))
+            weight += factor * index(sum(map(mul, amounts, weights)))
         return weight
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -20,6 +20,8 @@ _DAMAGED = (
     "a record in the index is damaged; `egressgate audit verify` checks the log, "
     "and `audit reindex` rebuilds the index"
 )
+# The indexer lets any number through in a field that it does not need, so this must too.
+_read_record = msgspec.json.Decoder(Record, float_hook=float).decode
 
 Place = tuple[str, str, int]
 """A record's time, chain and number, which put all records in one order."""
@@ -82,7 +84,7 @@ async def follow(
                 if not (matches := _matches(text, filters)):
                     continue
                 _, its_chain, first = matches[0][0]
-                if its_chain != chain or first > reached:
+                if its_chain != chain or first > reached:  # no earlier row's records lie past here
                     if len(found) >= limit:
                         last = number - 1
                         break
@@ -106,7 +108,7 @@ async def find_lines(
     """As `find_records`, in the journal's own bytes."""
     async with database.snapshot() as connection:
         first: Place = ("", "", 0)
-        if limit is not None:
+        if limit:
             async for place, _ in _newest(connection, filters, limit):
                 first = place
             filters = filters._replace(since=first[0] or filters.since)
@@ -117,14 +119,18 @@ async def find_lines(
 
 
 async def in_order(
-    connection: AsyncConnection, filters: Filters, newest: int | None = None
+    connection: AsyncConnection,
+    filters: Filters,
+    *,
+    backwards: bool = False,
+    likely: int | None = None,
 ) -> AsyncGenerator[Found, None]:
-    """Oldest first. Or newest first, for a caller that may well stop after the `newest` few."""
-    columns, backwards = audit_records.c, newest is not None
+    """Oldest first, unless `backwards`. The caller expects to stop after a `likely` number."""
+    columns = audit_records.c
     order = [each.desc() if backwards else each for each in (columns.time, columns.id)]
     query = sa.select(columns.record, columns.time).where(*await conditions_of(connection, filters))
     second, held = "", list[Found]()
-    async with contextlib.aclosing(_rows(connection, query.order_by(*order), newest)) as rows:
+    async with contextlib.aclosing(_rows(connection, query.order_by(*order), likely)) as rows:
         async for text, time in rows:
             # Rows put records in order only to the second.
             if (its_second := str(time)[:SECOND]) != second:
@@ -140,9 +146,10 @@ async def _newest(
     connection: AsyncConnection, filters: Filters, limit: int, before: Place | None = None
 ) -> AsyncIterator[Found]:
     if before:
-        just_after = f"{before[0]}0"
+        just_after = f"{before[0]}0"  # sorts after that time, and before any later one
         filters = filters._replace(until=min(filters.until or just_after, just_after))
-    async with contextlib.aclosing(in_order(connection, filters, limit)) as found:
+    newest_first = in_order(connection, filters, backwards=True, likely=limit)
+    async with contextlib.aclosing(newest_first) as found:
         while limit and (each := await anext(found, None)):
             if not before or each[0] < before:
                 limit -= 1
@@ -186,10 +193,9 @@ def _records(found: Iterable[Found]) -> list[Record]:
 
 def _record(line: str) -> Record:
     try:
-        record: Record = orjson.loads(line)
-    except ValueError:
+        return _read_record(line)
+    except MALFORMED:
         raise Failure(_DAMAGED) from None
-    return record
 
 
 async def _last_id(connection: AsyncConnection) -> int:

@@ -31,7 +31,7 @@ _TEXTS = (
     "user",
 )
 COLUMNS = (*_TEXTS, "count", "bytes_out", "bytes_in", "cost", "record")
-MALFORMED = (ValueError, TypeError, AttributeError, msgspec.DecodeError)
+MALFORMED = (ValueError, TypeError, AttributeError, RecursionError, msgspec.DecodeError)
 """What a damaged line or row may raise."""
 
 Row = tuple[Any, ...]

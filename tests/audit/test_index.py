@@ -297,6 +297,7 @@ async def test_each_change_to_the_index_is_named_and_a_rebuild_undoes_it(
     columns += "bytes_out, bytes_in, cost"
     copy = f"INSERT INTO audit_records ({columns}, record) SELECT {columns},"
     edit, fifth = "UPDATE audit_records SET", "WHERE request_id = 'r4'"
+    retyped = "name || ' '" if database.is_postgres else "CAST(name AS BLOB)"
     for statement, problem in {
         "UPDATE audit_totals SET refused = 0 WHERE grain = 10": "totals differ",
         f"{edit} client = 'eve' {fifth}": "record 5 of chain chain-1 was edited in",
@@ -310,6 +311,7 @@ async def test_each_change_to_the_index_is_named_and_a_rebuild_undoes_it(
         "UPDATE audit_totals SET refused = 0 WHERE grain = 0": "totals differ",
         "UPDATE audit_totals SET grain = 13 WHERE grain = 0": "totals differ",
         "UPDATE audit_totals SET name = 'b.test' WHERE name = 'a.test'": "totals differ",
+        f"UPDATE audit_totals SET name = {retyped}": "totals differ",
     }.items():
         async with database.writing() as connection:
             await connection.exec_driver_sql(statement)

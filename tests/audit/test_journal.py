@@ -143,6 +143,20 @@ async def test_a_damaged_line_does_not_hold_up_the_index(folder, write, server, 
         assert [record["seq"] for record in await indexed(database)] == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [(b"[" * 5000 + b"]" * 5000, [1, 3]), (b"4e441", [1, 2, 3])],
+    ids=["deep", "vast"],
+)
+async def test_a_damaged_value_leaves_the_log_readable(folder, write, server, value, kept):
+    write(3)
+    [path] = folder.glob("*.jsonl")
+    path.write_bytes(path.read_bytes().replace(b'"seq":2,', b'"seq":2,"odd":%b,' % value))
+    async with open_database(server) as database:
+        await AuditIndex(database, folder).catch_up()
+        assert [record["seq"] for record in await indexed(database)] == kept
+
+
 async def test_retention_reaches_the_index(folder, write, server):
     write(3)
     async with open_database(server) as database:

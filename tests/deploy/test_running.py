@@ -259,6 +259,7 @@ def test_the_sidecar(sealed):
     for host in ("example.com", "site.test"):
         env = files.container_environment(agent, {}, secrets)
         sealed.gateway.program("curl", f"http://{host}/", env=env)
+    eventually(lambda: sealed.gateway.journal(verdict="deny"))
     decisions = [
         (each["host"], each["verdict"]) for each in sealed.gateway.journal(event="decision")
     ]
