@@ -5,6 +5,7 @@ Run it with `pytest -s tests/bench/cache.py`. It needs wrk.
 
 import json
 import re
+import statistics
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from tests.extract.pages import FIRST
 from tests.rig.servers import reply
 from tests.rig.wire import KEY
 
+TURNS = 8
 BARE = """
 import json, socket, sys, uvloop
 from aiohttp import web
@@ -33,7 +35,7 @@ end
 
 
 def rate(url, script):
-    out = subprocess.check_output(["wrk", "-t1", "-c32", "-d5s", "-s", script, url], text=True)
+    out = subprocess.check_output(["wrk", "-t1", "-c32", "-d1s", "-s", script, url], text=True)
     assert "Non-2xx" not in out, out
     return float(re.search(r"Requests/sec:\s+(\S+)", out)[1])
 
@@ -52,8 +54,10 @@ def test_cached_contents(stored, hosts, tmp_path):
         try:
             for pages in (10, 2000):
                 script.write_text(SCRIPT % (base, pages, KEY))
-                theirs = rate(f"http://127.0.0.1:{listener.getsockname()[1]}", script)
-                ours = rate(gateway.urls["api"], script)
+                urls = gateway.urls["api"], f"http://127.0.0.1:{listener.getsockname()[1]}"
+                # In turns, since the cores' speed drifts.
+                turns = [[rate(url, script) for url in urls] for _ in range(TURNS)]
+                ours, theirs = map(statistics.mean, zip(*turns, strict=True))
                 print(
                     f"\n{pages} pages: {ours:.0f} a second, bare {theirs:.0f}: {ours / theirs:.2f}"
                 )

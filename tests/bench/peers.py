@@ -8,6 +8,8 @@ import socket
 import subprocess
 import zlib
 
+import trustme
+
 from tests.rig.sealed import PUBLIC
 from tests.rig.waiting import eventually
 
@@ -73,15 +75,34 @@ def nginx(folder, authority):
     return _serving(["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"], (PUBLIC, 443))
 
 
-def squid(folder, keys, denied_file):
+def squid_can_read_hellos():
+    return b"--with-openssl" in subprocess.check_output(["squid", "-v"])
+
+
+def _reading_hellos(folder, denied_file):
+    """It judges the name in a ClientHello and relays the rest unseen. The certificate is unused."""
+    own = folder / "own.pem"
+    trustme.CA().issue_cert(DOMAIN).private_key_and_cert_chain_pem.write_to_path(own)
+    return f"""
+        http_port 127.0.0.1:{SQUID_PORT} ssl-bump tls-cert={own} generate-host-certificates=off
+        acl at_connect at_step SslBump1
+        acl denied_name ssl::server_name --client-requested "{denied_file}"
+        ssl_bump peek at_connect
+        ssl_bump terminate denied_name
+        ssl_bump splice all
+    """
+
+
+def squid(folder, keys, denied_file, *, reads_hellos=False):
     """With our default checks, as far as it has them, and a log. It keeps no cache."""
+    port = f"http_port 127.0.0.1:{SQUID_PORT}"
     hashes = subprocess.check_output(
         ["openssl", "passwd", "-apr1", "-stdin"], input="\n".join(keys.values()), text=True
     )
     logins = (f"{name}:{hashed}\n" for name, hashed in zip(keys, hashes.split(), strict=True))
     (folder / "logins").write_text("".join(logins))
     (folder / "squid.conf").write_text(f"""
-        http_port 127.0.0.1:{SQUID_PORT}
+        {_reading_hellos(folder, denied_file) if reads_hellos else port}
         auth_param basic program /usr/lib/squid/basic_ncsa_auth {folder}/logins
         auth_param basic children 5 queue-size={2 * len(keys)}
         acl known proxy_auth REQUIRED

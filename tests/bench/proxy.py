@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import collections
 import contextlib
+import ssl
 
 import uvloop
 
@@ -17,12 +18,18 @@ from tests.bench.measuring import cpu_seconds, run_sealed
 from tests.bench.traffic import Client, Crowd
 from tests.rig.gateway import Gateway
 from tests.rig.servers import Authority
-from tests.rig.wire import basic
+from tests.rig.wire import basic, head
 
 KEYS = {f"agent{number}": f"bench-key-0123456789abcdef-{number}" for number in range(1000)}
-# By the number of deny rules: a title, the kind of work, and how many clients do it at once.
+# By the number of deny rules, and whether Squid reads the name in a TLS handshake as we always do:
+# a title, the kind of work, and how many clients do it at once.
 ROWS = {
-    10: [
+    (10, True): [
+        ("New TLS tunnels, name checked", Client.tls_tunnels, 32),
+        ("New TLS tunnels, name checked, 1,000 clients", Client.tls_tunnels, 1000),
+    ],
+    (100_000, True): [("New TLS tunnels, name checked, 100,000 rules", Client.tls_tunnels, 32)],
+    (10, False): [
         ("New TLS tunnels", Client.tls_tunnels, 32),
         ("New TLS tunnels, 1,000 clients", Client.tls_tunnels, 1000),
         ("Round trips in TLS tunnels", Client.tls_round_trips, 32),
@@ -36,7 +43,7 @@ ROWS = {
         ("Plain POSTs of 1 KiB, kept alive", Client.small_posts, 32),
         ("MiB of plain uploads", Client.plain_uploads, 4),
     ],
-    100_000: [
+    (100_000, False): [
         ("New TLS tunnels, 100,000 rules", Client.tls_tunnels, 32),
         ("Plain GETs, kept alive, 100,000 rules", Client.kept_alive, 32),
     ],
@@ -45,12 +52,15 @@ QUIET_SECONDS = 1.2  # the journal is indexed once a second
 
 
 @contextlib.contextmanager
-def both_proxies(folder, rules):
+def both_proxies(folder, rules, reads_hellos):
     """The process and the port of ours, and then of Squid."""
     folder.mkdir()
     denied = folder / "denied.txt"
     denied.write_text("".join(f".ads{number}.test\n" for number in range(rules)))
-    with contextlib.closing(Gateway(folder)) as gateway, peers.squid(folder, KEYS, denied) as squid:
+    with (
+        contextlib.closing(Gateway(folder)) as gateway,
+        peers.squid(folder, KEYS, denied, reads_hellos=reads_hellos) as squid,
+    ):
         gateway.env |= {name.upper(): key for name, key in KEYS.items()}
         gateway.configure(
             clients={name: {"key": f"env:{name.upper()}"} for name in KEYS},
@@ -81,13 +91,26 @@ async def rates(processes, crowds, options):
     return [n / (end - start) for n, start, end in zip(done.values(), before, after, strict=True)]
 
 
+async def checks_the_name(port, tls):
+    """Whether a tunnel to an allowed host is cut when its handshake names a denied one."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    login = basic(*next(iter(KEYS.items())))
+    writer.write(head("CONNECT", f"www.{peers.DOMAIN}:443", "Host: www", login=login))
+    await reader.readuntil(b"\r\n\r\n")
+    with contextlib.closing(writer):
+        try:
+            await writer.start_tls(tls, server_hostname="www.ads0.test")
+        except OSError as error:  # if the origin answered, its certificate is for other names
+            return not isinstance(error, ssl.SSLCertVerificationError)
+
+
 def compare(proxies, rows, tls, options):
     processes, ports = zip(*proxies, strict=True)
     for title, kind, count in rows:
         logins = [basic(*login) for login in KEYS.items()][:count]
         crowds = [Crowd(kind, [Client(port, login, tls) for login in logins]) for port in ports]
         ours, squids = uvloop.run(rates(processes, crowds, options))
-        print(f"{title:44}{ours:12,.0f}{squids:10,.0f}{ours / squids:7.2f}", flush=True)
+        print(f"{title:46}{ours:12,.0f}{squids:10,.0f}{ours / squids:7.2f}", flush=True)
 
 
 def main(hosts, folder):
@@ -97,12 +120,18 @@ def main(hosts, folder):
     parser.add_argument("--rounds", type=int, default=2)
     options = parser.parse_args()
     authority, hosts.names.zone = Authority(folder), peers.Zone()
-    print(f"{'For each CPU-second':44}{'egressgate':>12}{'Squid':>10}{'Ratio':>7}")
+    print(f"{'For each CPU-second':46}{'egressgate':>12}{'Squid':>10}{'Ratio':>7}")
     with peers.nginx(folder, authority):
-        for rules, rows in ROWS.items():
-            if chosen := [row for row in rows if any(word in row[0] for word in options.words)]:
-                with both_proxies(folder / f"{rules}-rules", rules) as proxies:
-                    compare(proxies, chosen, authority.client_context(), options)
+        for (rules, reads_hellos), rows in ROWS.items():
+            chosen = [row for row in rows if any(word in row[0] for word in options.words)]
+            if chosen and reads_hellos and not peers.squid_can_read_hellos():
+                print(f"{chosen[0][0]}: not run, since it needs Debian's squid-openssl")
+            elif chosen:
+                with both_proxies(folder / f"{rules}-{reads_hellos}", rules, reads_hellos) as both:
+                    tls = authority.client_context()
+                    probe = asyncio.wait_for(checks_the_name(both[1][1], tls), 30)
+                    assert uvloop.run(probe) == reads_hellos
+                    compare(both, chosen, tls, options)
 
 
 if __name__ == "__main__":
