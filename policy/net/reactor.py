@@ -3,8 +3,9 @@
 import asyncio
 import select
 import socket
+import time
 from collections.abc import Callable
-from typing import Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 READ, WRITE = 0x1, 0x4  # epoll's own values
 Handler = Callable[[int], None]
@@ -13,8 +14,12 @@ Handler = Callable[[int], None]
 BareSocket = cast("type[socket.socket]", socket.SocketType)
 """The C type alone: making and closing Python's wrapper costs as much as the system calls."""
 
+_T = TypeVar("_T")
 _EVENTS_EACH_TURN = 256
 _POLLS_EACH_TURN = 8
+_CROWD = 16
+_CROWD_LASTS_SECONDS = 0.05
+_GATHERING_SECONDS = 150e-6
 
 
 def wrapped(bare: socket.socket) -> socket.socket:
@@ -30,6 +35,13 @@ class Reactor(Protocol):
 
     def forget(self, fd: int) -> None:
         """Stop watching a socket that is about to be closed."""
+
+    def then(self, step: Callable[[_T], None], argument: _T) -> None:
+        """Take this step after those already due. Other sockets may be handled first.
+
+        From a handler or a step, it comes before any socket is polled again. System calls chill the
+        CPU's caches, so it pays to take one kind of step for all connections before the next kind.
+        """
 
     def close(self) -> None: ...
 
@@ -51,6 +63,9 @@ class LoopReactor:
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
 
+    def then(self, step: Callable[[_T], None], argument: _T) -> None:
+        step(argument)
+
     def close(self) -> None:
         pass
 
@@ -62,6 +77,9 @@ class EpollReactor:
         self._loop = asyncio.get_running_loop()
         self._epoll = select.epoll()
         self._handlers: dict[int, Handler] = {}
+        self._steps: list[tuple[Callable[[Any], None], object]] = []
+        self._handling = self._gathers = False
+        self._crowded_until = 0.0
         self._loop.add_reader(self._epoll.fileno(), self._dispatch)
 
     def watch(self, fd: int, events: int, handler: Handler) -> None:
@@ -79,19 +97,36 @@ class EpollReactor:
         # Closing the socket takes it out of the set, which saves a system call.
         self._handlers.pop(fd, None)
 
+    def then(self, step: Callable[[_T], None], argument: _T) -> None:
+        if not (self._handling or self._steps):
+            self._loop.call_soon(self._take_steps)
+        self._steps.append((step, argument))
+
     def close(self) -> None:
         self._loop.remove_reader(self._epoll.fileno())
         self._epoll.close()
 
     def _dispatch(self) -> None:
+        """Waking costs as much as relaying a packet, so packets of many flows are let gather.
+
+        There is no such wait among a few flows, with a backlog, or after more than relaying.
+        """
+        if self._gathers:
+            time.sleep(_GATHERING_SECONDS)
+        left, only_relayed = _EVENTS_EACH_TURN, True
         # Asking again costs far less than a turn of the loop.
-        left = _EVENTS_EACH_TURN
         while left > 0 and (ready := self._epoll.poll(0, left)):
             left -= max(len(ready), _EVENTS_EACH_TURN // _POLLS_EACH_TURN)
+            if len(ready) >= _CROWD:
+                self._crowded_until = time.monotonic() + _CROWD_LASTS_SECONDS
             self._handle(ready)
+            if self._steps:
+                only_relayed = False
+                self._take_steps()
+        self._gathers = only_relayed and left > 0 and time.monotonic() < self._crowded_until
 
     def _handle(self, ready: list[tuple[int, int]]) -> None:
-        handlers = self._handlers
+        handlers, self._handling = self._handlers, True
         for fd, events in ready:
             if handler := handlers.get(fd):
                 try:
@@ -99,9 +134,19 @@ class EpollReactor:
                 except Exception as error:
                     # Left watched, the socket would raise again on every turn.
                     self.watch(fd, 0, handler)
-                    self._loop.call_exception_handler(
-                        {"message": "socket handler failed", "exception": error}
-                    )
+                    self._report(error)
+        self._handling = False
+
+    def _take_steps(self) -> None:
+        for step, argument in self._steps:  # it grows as steps add further ones
+            try:
+                step(argument)
+            except Exception as error:
+                self._report(error)
+        self._steps.clear()
+
+    def _report(self, error: Exception) -> None:
+        self._loop.call_exception_handler({"message": "socket handler failed", "exception": error})
 
 
 def new_reactor() -> Reactor:

@@ -42,7 +42,7 @@ class Connection:
         if self._shared.draining:
             return self.hang_up()
         link = self.link
-        self._queued = data
+        self._queued, link.on_data = data, self._queue
         if not self._wait(self._shared.timeouts.keep_alive_timeout_seconds):
             return None
         if link.blocked:
@@ -83,13 +83,7 @@ class Connection:
         if link.owner is not self:
             return
         if not self._closing:
-            self._deadline = time.monotonic() + self._shared.timeouts.keep_alive_timeout_seconds
-            queued, self._queued = self._queued, b""
-            link.read_into(self._read)
-            if queued:
-                self._read(queued)
-            if link.ended and link.owner is self and not self._queued:
-                self.link_ended(link)
+            self._shared.reactor.then(self._resume, link)
         elif link.ended:
             self.close()
         else:
@@ -105,6 +99,21 @@ class Connection:
         self.close()
 
     link_over_quota = link_broke
+
+    def _resume(self, link: Link) -> None:
+        if link.owner is not self:
+            return
+        self._deadline = time.monotonic() + self._shared.timeouts.keep_alive_timeout_seconds
+        queued, self._queued = self._queued, b""
+        link.read_into(self._read)
+        if queued:
+            self._read(queued)
+        if link.ended and self in self._shared.waiting and not self._queued:
+            self.link_ended(link)
+
+    def _queue(self, data: bytes) -> None:
+        """For a read that was under way when the link was paused."""
+        self._queued += data
 
     def _wait(self, seconds: float) -> bool:
         if self.link.deaf:
@@ -134,7 +143,7 @@ class Connection:
             return self._turn_away(problem.reason, str(problem))
         if head.done:
             self._stop_waiting()
-            self._dispatch(head, rest)
+            self._shared.reactor.then(self._dispatch, (head, rest))
         elif self._head is None:
             self._head = head
             self._deadline = time.monotonic() + self._shared.timeouts.head_timeout_seconds
@@ -144,7 +153,8 @@ class Connection:
                 next(iter(unfinished)).close()
         return None
 
-    def _dispatch(self, head: RequestHead, rest: bytes) -> None:
+    def _dispatch(self, request: tuple[RequestHead, bytes]) -> None:
+        head, rest = request
         target = head.target.decode("latin-1")
         if target.startswith(("/", "*")):
             return self._turn_away(Reason.BAD_REQUEST, _NOT_A_WEB_SERVER)
@@ -160,7 +170,7 @@ class Connection:
             decision = error.decision
             self._shared.guard.recorder.refused(caller, decision, None, target)
             return self._reply(decision, caller.request_id, head, rest)
-        return job.start(rest)
+        return self._shared.reactor.then(job.start, rest)
 
     def _job(self, caller: Caller, head: RequestHead, target: str) -> Tunnel | Exchange:
         if head.method != b"CONNECT":

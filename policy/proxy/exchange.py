@@ -115,11 +115,15 @@ class Exchange(Job):
             content, surplus = self._download.take(data)
         except Malformed as problem:
             return self.fail(Reason.BAD_RESPONSE, str(problem))
-        self.request = None
-        self.client.write(reply + content)
-        if self._download.done and not self.over:
-            self._complete(in_step=not surplus)
-        return None
+        return self.shared.reactor.then(self._pass_down, (reply + content, surplus))
+
+    def _pass_down(self, taken: tuple[bytes, bytes]) -> None:
+        if not self.over:
+            reply, surplus = taken
+            self.request = None
+            self.client.write(reply)
+            if self._download and self._download.done:
+                self.shared.reactor.then(self._complete, surplus)
 
     def _interim(self, response: ResponseHead) -> bytes:
         self._response = None
@@ -160,12 +164,12 @@ class Exchange(Job):
         if not self.over:
             self.relay(origin)
 
-    def _complete(self, *, in_step: bool) -> None:
+    def _complete(self, surplus: bytes = b"") -> None:
         origin, response = self.origin, self._response
         if not (origin and response):
             return
-        reusable = in_step and response.keep_alive and self._upload.done
-        reusable &= not (origin.ended or origin.deaf or origin.blocked)
+        reusable = response.keep_alive and self._upload.done
+        reusable &= not (surplus or origin.ended or origin.deaf or origin.blocked)
         self.end(close_origin=not reusable)
         if reusable:
             self.shared.pool.keep(self._pool_key, origin)
@@ -179,7 +183,7 @@ class Exchange(Job):
                 self.close(Reason.BAD_REQUEST)
         elif self._download and (ending := self._download.at_eof()) is not None:
             self.client.write(ending)
-            self._complete(in_step=False)
+            self._complete()
         elif not self._retry(link):
             self.fail(Reason.BAD_RESPONSE, "the connection was closed early")
 

@@ -76,12 +76,22 @@ class Job:
         self.dial()
 
     def dial(self, *, tls: bool = False) -> None:
-        self._dial = self.shared.guard.dialler.dial(self.passage, self, tls=tls)
-        self._dial.start()
+        self.shared.reactor.then(self._start_dialling, tls)
+
+    def _start_dialling(self, tls: bool) -> None:
+        if not self.over:
+            self._dial = self.shared.guard.dialler.dial(self.passage, self, tls=tls)
+            self._dial.start()
 
     def connected(self, sock: socket.socket) -> None:
         self._dial = None
-        self.attach(Link(sock, self.shared.reactor))
+        self.shared.reactor.then(self._adopt, sock)
+
+    def _adopt(self, sock: socket.socket) -> None:
+        if self.over:
+            sock.close()
+        else:
+            self.attach(Link(sock, self.shared.reactor))
 
     def attach(self, origin: Link) -> None:
         client, meter = self.client, self.passage.meter

@@ -168,7 +168,13 @@ class Link:
         except OSError:
             return self.owner.link_broke(self)
         if not data:
-            return self._end()
+            self._end()
+        elif self._pipes:
+            self._take(data)
+        else:
+            self._reactor.then(self._take, data)
+
+    def _take(self, data: bytes) -> None:
         size = len(data)
         self.received += size
         if self.meter.counts_bytes:
