@@ -26,6 +26,7 @@ class Exchange(Job):
         "_keep_alive",
         "_may_retry",
         "_pool_key",
+        "_repeatable",
         "_response",
         "_unframed",
         "_upgraded",
@@ -42,6 +43,9 @@ class Exchange(Job):
         self._upload: Body = (
             Chunked(rechunk=True) if request.chunked else Sized(length) if length else _NO_BODY
         )
+        # An origin may close an idle connection just as we use it, so only a request that can be
+        # sent again is trusted to one.
+        self._repeatable = self._upload.done and request.method in _IDEMPOTENT
         self._response: ResponseHead | None = None
         self._download: Body | None = None
         self._interim_replies = 0
@@ -49,10 +53,7 @@ class Exchange(Job):
 
     def admitted(self) -> None:
         self._pool_key = self._url.scheme, self.passage.pool_key
-        # An origin may close an idle connection just as we use it, so only a request that can be
-        # sent again is trusted to one.
-        repeatable = self._upload.done and self._asked.method in _IDEMPOTENT
-        if repeatable and (idle := self.shared.pool.take(self._pool_key)):
+        if self._repeatable and (idle := self.shared.pool.take(self._pool_key)):
             self._may_retry = True
             self.attach(idle)
         else:
@@ -170,6 +171,8 @@ class Exchange(Job):
             return
         reusable = response.keep_alive and self._upload.done
         reusable &= not (surplus or origin.ended or origin.deaf or origin.blocked)
+        # Requests that never take one would fill the pool.
+        reusable &= self._repeatable or not self.shared.pool.has(self._pool_key)
         self.end(close_origin=not reusable)
         if reusable:
             self.shared.pool.keep(self._pool_key, origin)

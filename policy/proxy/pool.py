@@ -21,6 +21,9 @@ class OriginPool:
     def is_empty(self) -> bool:
         return not self._idle
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._by_key
+
     def take(self, key: Hashable) -> Link | None:
         if not (links := self._by_key.get(key)):
             return None

@@ -87,6 +87,14 @@ def test_idle_connections_are_reused_only_by_their_client(lab):
     eventually(lambda: site.finished == 2)
 
 
+def test_posts_leave_one_idle_connection_and_no_more(lab):
+    site, wire = lab.site(), lab.wire()
+    assert [wire.request("POST", URL, "Content-Length: 0").status for _ in range(5)] == [200] * 5
+    eventually(lambda: site.finished == 4, seconds=2)  # before they would expire
+    assert wire.get(URL).status == 200
+    assert site.connections == 5
+
+
 def test_a_namesake_in_another_organisation_gets_a_connection_of_its_own(lab):
     site = lab.site()
     lab.add_client("agent", "other-key").org = "rival"

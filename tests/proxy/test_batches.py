@@ -1,0 +1,107 @@
+"""Events that the proxy finds all at once, and serves in steps."""
+
+import contextlib
+import queue
+import socket
+import threading
+
+import pytest
+
+from policy.net import reactor
+from tests.rig.lab import OTHER_PUBLIC
+from tests.rig.servers import reply
+from tests.rig.waiting import eventually
+from tests.rig.wire import head
+
+
+@contextlib.contextmanager
+def all_at_once(lab):
+    """The loop stands still meanwhile."""
+    stopped, go_on = threading.Event(), threading.Event()
+    lab.loop.call_soon_threadsafe(lambda: (stopped.set(), go_on.wait(10)))
+    stopped.wait(10)
+    try:
+        yield
+    finally:
+        go_on.set()
+
+
+def origin_by_hand(lab, port):
+    """Gives each connection's socket to the test."""
+    accepted = queue.Queue()
+    lab.server(lambda sock: accepted.put(sock.dup()), port=port)
+    return lambda: accepted.get(timeout=10)
+
+
+def test_every_client_of_a_crowd_gets_its_own_reply(lab):
+    lab.site().pages["*"] = lambda request, sock: reply(request.target.encode() + request.body)
+    wires = [lab.wire() for _ in range(40)]
+    for _ in range(3):
+        with all_at_once(lab):
+            for number, wire in enumerate(wires):
+                url = f"http://{'10.0.0.1' if number % 5 == 4 else 'site.test'}/{number}"
+                post = head("POST", url, "Content-Length: 0")
+                wire.send(post if number % 2 else head("GET", url))
+        for number, wire in enumerate(wires):
+            answer = wire.reply()
+            assert answer.status == 403 if number % 5 == 4 else answer.body == b"/%d" % number
+    eventually(lambda: len(lab.recorder.closes) == 3 * 32)
+
+
+def test_bytes_that_arrive_as_a_reply_ends_stay_in_the_next_request(lab):
+    lab.site("other.test", at=OTHER_PUBLIC).pages["/second"] = reply(b"two")
+    accept, wire = origin_by_hand(lab, 80), lab.wire()
+    second = head("GET", "http://other.test/second")
+    wire.send(head("GET", "http://site.test/") + second[:20])
+    with accept() as origin:
+        origin.recv(1000)
+        origin.sendall(b"HTTP/1.1 200 OK\r\n\r\none")
+        assert wire.sock.recv(1, socket.MSG_PEEK)
+        with all_at_once(lab):
+            wire.send(second[20:])
+            origin.shutdown(socket.SHUT_WR)
+        assert [wire.reply().body, wire.reply().body] == [b"one", b"two"]
+
+
+@pytest.mark.parametrize("moment", ["before the dial", "during the dial"])
+def test_a_key_revoked_between_steps_leaves_no_connection(lab, moment):
+    site, dial = lab.site(), lab.guard.dialler.dial
+
+    def revoke():
+        lab.agent.revoked = True
+        lab.guard.review()
+
+    def allowed(passage, written):
+        written(True)
+        revoke()
+
+    def dial_and_revoke(*arguments, **options):
+        lab.reactor.then(lambda _: revoke(), None)
+        return dial(*arguments, **options)
+
+    if moment == "before the dial":
+        lab.recorder.allowed = allowed
+    else:
+        lab.guard.dialler.dial = dial_and_revoke
+    assert lab.wire().get("http://site.test/").outcome[1] == "revoked"
+    assert len(lab.dialler.dialled) == (moment == "during the dial")
+    eventually(lambda: site.finished == len(lab.dialler.dialled), seconds=2)
+    assert site.requests == []
+
+
+@pytest.mark.parametrize(("flows", "gathers"), [(4, False), (24, True)])
+def test_only_a_crowd_of_flows_waits_for_packets_to_gather(lab, monkeypatch, flows, gathers):
+    class Clock:
+        monotonic = staticmethod(lambda: 0)
+        sleep = (waits := []).append
+
+    lab.echo()
+    wires = [lab.wire().tunnel("site.test:7") for _ in range(flows)]
+    assert all(wire.echoes() for wire in wires)
+    monkeypatch.setattr(reactor, "time", Clock)
+    for _ in range(3):
+        with all_at_once(lab):
+            for wire in wires:
+                wire.send(b"ping")
+        assert [wire.read(4) for wire in wires] == [b"ping"] * flows
+    assert bool(Clock.waits) == gathers
