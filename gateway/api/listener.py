@@ -30,6 +30,10 @@ class _Handler(web.RequestHandler):
 
     listener: "Listener"
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.listener.note_idle(self)
+
     def connection_lost(self, exc: BaseException | None) -> None:
         self.listener.idle.pop(self, None)
         super().connection_lost(exc)
@@ -103,15 +107,16 @@ class Listener:
             max_headers=_MAX_HEADERS,
         )
         handler.listener = self
-        if len(self.idle) >= self._capacity:  # a flood gets no grace
-            oldest = next(iter(self.idle))
-            self.idle.move_to_end(oldest)  # in case it has to stay
-            self._dismiss(oldest, time.monotonic())
-        self.note_idle(handler)
         return handler
 
     def note_idle(self, handler: web.RequestHandler) -> None:
-        self.idle[handler] = time.monotonic()
+        if handler.transport is None:  # the caller has left
+            return
+        self.idle[handler] = now = time.monotonic()
+        if len(self.idle) > self._capacity:  # a flood gets no grace
+            oldest = next(iter(self.idle))
+            self.idle.move_to_end(oldest)  # in case it has to stay
+            self._dismiss(oldest, now)
         self._clock = self._clock or self._loop.call_later(_SWEEP_SECONDS, self._sweep)
 
     def _sweep(self) -> None:
@@ -126,9 +131,8 @@ class Listener:
 
     def _dismiss(self, handler: web.RequestHandler, now: float) -> None:
         transport, waited = handler.transport, now - self.idle[handler]
-        shaking_hands = transport is None and waited <= _HANDSHAKE_SECONDS
         sending = transport and transport.get_write_buffer_size() and waited < _IDLE_SECONDS
-        if not (shaking_hands or sending):
+        if not sending:
             del self.idle[handler]
             if transport:
                 transport.abort()

@@ -1,6 +1,7 @@
 """Readiness callbacks for non-blocking sockets, inside an asyncio loop."""
 
 import asyncio
+import contextlib
 import select
 import socket
 import time
@@ -29,6 +30,11 @@ def wrapped(bare: socket.socket) -> socket.socket:
     return sock
 
 
+class Party(Protocol):
+    def abandon(self) -> None:
+        """A step taken for it has raised, so nothing more may pass."""
+
+
 class Reactor(Protocol):
     def watch(self, fd: int, events: int, handler: Handler) -> None:
         """Call the handler on these events, in place of any before. With none, stop."""
@@ -36,7 +42,7 @@ class Reactor(Protocol):
     def forget(self, fd: int) -> None:
         """Stop watching a socket that is about to be closed."""
 
-    def then(self, step: Callable[[_T], None], argument: _T) -> None:
+    def then(self, party: Party, step: Callable[[_T], None], argument: _T) -> None:
         """Take this step after those already due. Other sockets may be handled first.
 
         From a handler or a step, it comes before any socket is polled again. System calls chill the
@@ -63,7 +69,7 @@ class LoopReactor:
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
 
-    def then(self, step: Callable[[_T], None], argument: _T) -> None:
+    def then(self, party: Party, step: Callable[[_T], None], argument: _T) -> None:
         step(argument)
 
     def close(self) -> None:
@@ -77,7 +83,7 @@ class EpollReactor:
         self._loop = asyncio.get_running_loop()
         self._epoll = select.epoll()
         self._handlers: dict[int, Handler] = {}
-        self._steps: list[tuple[Callable[[Any], None], object]] = []
+        self._steps: list[tuple[Party, Callable[[Any], None], object]] = []
         self._handling = self._gathers = False
         self._crowded_until = 0.0
         self._loop.add_reader(self._epoll.fileno(), self._dispatch)
@@ -97,23 +103,19 @@ class EpollReactor:
         # Closing the socket takes it out of the set, which saves a system call.
         self._handlers.pop(fd, None)
 
-    def then(self, step: Callable[[_T], None], argument: _T) -> None:
+    def then(self, party: Party, step: Callable[[_T], None], argument: _T) -> None:
         if not (self._handling or self._steps):
             self._loop.call_soon(self._take_steps)
-        self._steps.append((step, argument))
+        self._steps.append((party, step, argument))
 
     def close(self) -> None:
         self._loop.remove_reader(self._epoll.fileno())
         self._epoll.close()
 
     def _dispatch(self) -> None:
-        """Waking costs as much as relaying a packet, so packets of many flows are let gather.
-
-        There is no such wait among a few flows, with a backlog, or after more than relaying.
-        """
         if self._gathers:
             time.sleep(_GATHERING_SECONDS)
-        left, only_relayed = _EVENTS_EACH_TURN, True
+        left, light = _EVENTS_EACH_TURN, True
         # Asking again costs far less than a turn of the loop.
         while left > 0 and (ready := self._epoll.poll(0, left)):
             left -= max(len(ready), _EVENTS_EACH_TURN // _POLLS_EACH_TURN)
@@ -121,9 +123,11 @@ class EpollReactor:
                 self._crowded_until = time.monotonic() + _CROWD_LASTS_SECONDS
             self._handle(ready)
             if self._steps:
-                only_relayed = False
+                light = False
                 self._take_steps()
-        self._gathers = only_relayed and left > 0 and time.monotonic() < self._crowded_until
+        # Waking costs as much as relaying a packet, so when many flows need no more than that, and
+        # there is no backlog, their packets are left to gather.
+        self._gathers = light and left > 0 and time.monotonic() < self._crowded_until
 
     def _handle(self, ready: list[tuple[int, int]]) -> None:
         handlers, self._handling = self._handlers, True
@@ -138,11 +142,13 @@ class EpollReactor:
         self._handling = False
 
     def _take_steps(self) -> None:
-        for step, argument in self._steps:  # it grows as steps add further ones
+        for party, step, argument in self._steps:  # it grows as steps add further ones
             try:
                 step(argument)
             except Exception as error:
                 self._report(error)
+                with contextlib.suppress(Exception):  # the others' steps are still due
+                    party.abandon()
         self._steps.clear()
 
     def _report(self, error: Exception) -> None:

@@ -83,7 +83,7 @@ class Connection:
         if link.owner is not self:
             return
         if not self._closing:
-            self._shared.reactor.then(self._resume, link)
+            self._shared.reactor.then(self.link, self._resume, link)
         elif link.ended:
             self.close()
         else:
@@ -108,7 +108,8 @@ class Connection:
         link.read_into(self._read)
         if queued:
             self._read(queued)
-        if link.ended and self in self._shared.waiting and not self._queued:
+        has_request = self not in self._shared.waiting
+        if link.ended and not (has_request or self._queued):
             self.link_ended(link)
 
     def _queue(self, data: bytes) -> None:
@@ -143,7 +144,8 @@ class Connection:
             return self._turn_away(problem.reason, str(problem))
         if head.done:
             self._stop_waiting()
-            self._shared.reactor.then(self._dispatch, (head, rest))
+            # The link is not read again until these steps have given it to a job.
+            self._shared.reactor.then(self.link, self._dispatch, (head, rest))
         elif self._head is None:
             self._head = head
             self._deadline = time.monotonic() + self._shared.timeouts.head_timeout_seconds
@@ -170,7 +172,7 @@ class Connection:
             decision = error.decision
             self._shared.guard.recorder.refused(caller, decision, None, target)
             return self._reply(decision, caller.request_id, head, rest)
-        return self._shared.reactor.then(job.start, rest)
+        return self._shared.reactor.then(self.link, job.start, rest)
 
     def _job(self, caller: Caller, head: RequestHead, target: str) -> Tunnel | Exchange:
         if head.method != b"CONNECT":

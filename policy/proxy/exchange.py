@@ -116,7 +116,7 @@ class Exchange(Job):
             content, surplus = self._download.take(data)
         except Malformed as problem:
             return self.fail(Reason.BAD_RESPONSE, str(problem))
-        return self.shared.reactor.then(self._pass_down, (reply + content, surplus))
+        return self.shared.reactor.then(self.client, self._pass_down, (reply + content, surplus))
 
     def _pass_down(self, taken: tuple[bytes, bytes]) -> None:
         if not self.over:
@@ -124,7 +124,7 @@ class Exchange(Job):
             self.request = None
             self.client.write(reply)
             if self._download and self._download.done:
-                self.shared.reactor.then(self._complete, surplus)
+                self.shared.reactor.then(self.client, self._complete, surplus)
 
     def _interim(self, response: ResponseHead) -> bytes:
         self._response = None

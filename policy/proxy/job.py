@@ -76,7 +76,7 @@ class Job:
         self.dial()
 
     def dial(self, *, tls: bool = False) -> None:
-        self.shared.reactor.then(self._start_dialling, tls)
+        self.shared.reactor.then(self.client, self._start_dialling, tls)
 
     def _start_dialling(self, tls: bool) -> None:
         if not self.over:
@@ -85,7 +85,7 @@ class Job:
 
     def connected(self, sock: socket.socket) -> None:
         self._dial = None
-        self.shared.reactor.then(self._adopt, sock)
+        self.shared.reactor.then(self.client, self._adopt, sock)
 
     def _adopt(self, sock: socket.socket) -> None:
         if self.over:

@@ -154,6 +154,10 @@ class Link:
         self.fd, self.deaf, self.ended, self.blocked = -1, True, True, False
         self.owner, self.on_data, self.peer = _NOBODY, discard, None
 
+    def abandon(self) -> None:
+        self.pause()
+        self.owner.link_broke(self)
+
     def _ready(self, events: int) -> None:
         if self.blocked and events != READ:
             self._flush()
@@ -168,15 +172,15 @@ class Link:
         except OSError:
             return self.owner.link_broke(self)
         if not data:
-            self._end()
-        elif self._pipes:
+            return self._end()
+        self.received += len(data)
+        if self._pipes:  # a plain relay is too little work to gain from waiting
             self._take(data)
         else:
-            self._reactor.then(self._take, data)
+            self._reactor.then(self, self._take, data)
 
     def _take(self, data: bytes) -> None:
         size = len(data)
-        self.received += size
         if self.meter.counts_bytes:
             if not self._charge(size):
                 return

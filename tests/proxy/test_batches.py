@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import socket
+import struct
 import threading
 
 import pytest
@@ -11,7 +12,7 @@ from policy.net import reactor
 from tests.rig.lab import OTHER_PUBLIC
 from tests.rig.servers import reply
 from tests.rig.waiting import eventually
-from tests.rig.wire import head
+from tests.rig.wire import basic, head
 
 
 @contextlib.contextmanager
@@ -76,7 +77,7 @@ def test_a_key_revoked_between_steps_leaves_no_connection(lab, moment):
         revoke()
 
     def dial_and_revoke(*arguments, **options):
-        lab.reactor.then(lambda _: revoke(), None)
+        lab.reactor.then(None, lambda _: revoke(), None)
         return dial(*arguments, **options)
 
     if moment == "before the dial":
@@ -87,6 +88,30 @@ def test_a_key_revoked_between_steps_leaves_no_connection(lab, moment):
     assert len(lab.dialler.dialled) == (moment == "during the dial")
     eventually(lambda: site.finished == len(lab.dialler.dialled), seconds=2)
     assert site.requests == []
+
+
+def test_bytes_read_as_the_client_resets_are_on_record(lab):
+    accept, wire = origin_by_hand(lab, 80), lab.wire().send(head("GET", "http://site.test/"))
+    with accept() as origin:
+        origin.recv(1000)
+        with all_at_once(lab):
+            origin.sendall(answer := reply(bytes(1000)))
+            wire.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            wire.close()
+        assert eventually(lambda: lab.recorder.closes)[0].bytes_in == len(answer)
+
+
+def test_a_step_that_raises_ends_its_connection_alone(lab):
+    site, unlucky = lab.site(), lab.add_client("agent", "unlucky-key")
+    unlucky.scopes = None
+    wires = [lab.wire(), lab.wire()]
+    assert [wire.get("http://site.test/").status for wire in wires] == [200, 200]
+    with all_at_once(lab):
+        wires[0].send(head("GET", "http://site.test/", login=basic(key="unlucky-key")))
+        wires[1].send(head("GET", "http://site.test/"))
+    assert (wires[0].rest(), wires[1].reply().status) == (b"", 200)
+    assert len(site.requests) == 3
+    assert isinstance(lab.faults.pop()["exception"], TypeError)
 
 
 @pytest.mark.parametrize(("flows", "gathers"), [(4, False), (24, True)])
