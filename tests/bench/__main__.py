@@ -56,8 +56,9 @@ def benchmarks():
         elif path.stem not in NOT_BENCHMARKS:
             found[path.stem] = ["-m", f"tests.bench.{path.stem}"]
     if YARDSTICK.exists():
-        brief = ["--seconds", "1", "--rounds", "2"]
-        found["yardstick"] = [YARDSTICK, "--only", "egressgate", "squid", *brief]
+        # It waits 0.3 s for work that was put off, so short rounds would miss much of the indexing.
+        long = ["--seconds", "4"]
+        found["yardstick"] = [YARDSTICK, "--only", "egressgate", "squid", *long]
     return found
 
 

@@ -116,8 +116,8 @@ def compare(proxies, rows, tls, options):
 def main(hosts, folder):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--seconds", type=float, default=1)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--seconds", type=float, default=0.5)
+    parser.add_argument("--rounds", type=int, default=8)
     options = parser.parse_args()
     authority, hosts.names.zone = Authority(folder), peers.Zone()
     print(f"{'For each CPU-second':46}{'egressgate':>12}{'Squid':>10}{'Ratio':>7}")
