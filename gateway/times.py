@@ -3,7 +3,6 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 from functools import lru_cache
 
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*([a-zA-Z]+)\s*")
@@ -27,6 +26,8 @@ def _up_to_the_point(second: int) -> str:
 
 
 def parse_http_date(text: str) -> datetime | None:
+    from email.utils import parsedate_to_datetime  # slow to import, and few commands need it
+
     try:
         moment = parsedate_to_datetime(text)
     except (ValueError, OverflowError):

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from policy.addresses import Address, Range
@@ -144,7 +145,7 @@ class Policy:
             return barred
 
         private_listings = self._allow_private.for_name(host)
-        private_rule = pick(private_listings, port, usual_port)
+        private_rule = pick(private_listings, port, usual_port) if private_listings else None
         if _is_localhost(host):
             return self._admit_localhost(destination, private_rule, usual_port)
 
@@ -160,7 +161,7 @@ class Policy:
             if answers is None:
                 return refusal._replace(provisional=True)
         elif answers is None:
-            return Decision(Verdict.ALLOW, Reason.ALLOWED, rule, (), True)
+            return _provisionally_allowed(rule)
         return self._admit_answers(destination, tuple(answers), rule, private_rule, usual_port)
 
     def _bar_name(self, destination: Destination) -> Decision | None:
@@ -169,7 +170,7 @@ class Policy:
             return _NEVER[Scope.METADATA]
         if self._surroundings.is_own(host, port):
             return _OWN_ENDPOINT
-        if rule := pick(self._deny.for_name(host), port, True):
+        if (listings := self._deny.for_name(host)) and (rule := pick(listings, port, True)):
             return self._denied_by(rule)
         return None
 
@@ -303,6 +304,11 @@ class Policy:
             self._reports,
         )
         return hashlib.sha256(repr(content).encode()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=1024)
+def _provisionally_allowed(rule: str) -> Decision:
+    return Decision(Verdict.ALLOW, Reason.ALLOWED, rule, provisional=True)
 
 
 def _is_localhost(name: str) -> bool:

@@ -1,5 +1,6 @@
 """The `egressgate` command. Each command imports what it needs when it runs, to start quickly."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -28,6 +29,9 @@ from gateway.cli import (
 )
 from gateway.cli.common import Config, warn
 from gateway.errors import Failure, SettingsError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Imports make many objects and little garbage."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -83,6 +87,7 @@ app.command()(backup.backup)
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale
     try:
@@ -93,3 +98,5 @@ def main() -> None:
     except OSError as error:
         warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python would look through every object for garbage as it exits

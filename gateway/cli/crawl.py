@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from msgspec.structs import replace
 
 from gateway.cli.common import AsJson, Client, Config, parsed, run, say, say_json, say_table, warn
 from gateway.errors import Failure, SettingsError
@@ -102,6 +101,8 @@ async def _crawl(
     report: "Report",
     progress: "Progress",
 ) -> None:
+    from msgspec.structs import replace
+
     from gateway.audit.redact import redact_url
     from gateway.chores import keeping_house
     from gateway.core import open_core
