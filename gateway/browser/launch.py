@@ -1,6 +1,7 @@
 """Starts the machine's Chromium so that nothing in it can go round the proxy."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ WEBRTC_FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
+_NICER_BY = 5
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 
 
@@ -51,7 +53,7 @@ async def launch(playwright: Playwright, executable: str, proxy_url: str, home: 
         "--js-flags=--max-old-space-size=1024",
     ]
     try:
-        return await playwright.chromium.launch(
+        browser = await playwright.chromium.launch(
             executable_path=executable,
             args=flags,
             chromium_sandbox=os.geteuid() != 0,
@@ -67,6 +69,22 @@ async def launch(playwright: Playwright, executable: str, proxy_url: str, home: 
             else "it failed"
         )
         raise NoBrowser(f"{executable} did not start: {cause}") from error
+    await _give_way(browser, proxy_url)
+    return browser
+
+
+async def _give_way(browser: Browser, proxy_url: str) -> None:
+    """The proxy comes first. Playwright starts Chrome in a session and a group of its own."""
+    session = await browser.new_browser_cdp_session()
+    processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+    await session.detach()
+    pid = next(each["id"] for each in processes if each["type"] == "browser")
+    niceness, folder = min(os.nice(0) + _NICER_BY, 19), Path(f"/proc/{pid}")
+    with contextlib.suppress(OSError):
+        # A Chrome in a container of its own numbers its processes otherwise.
+        if proxy_url.encode() in (folder / "cmdline").read_bytes():
+            os.setpriority(os.PRIO_PGRP, os.getpgid(pid), niceness)
+            (folder / "autogroup").write_text(str(niceness))  # Linux may weigh sessions first
 
 
 async def trust(ca_file: Path, home: Path) -> None:

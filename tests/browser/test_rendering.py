@@ -42,6 +42,8 @@ def test_a_shell_is_rendered_as_its_caller_and_a_real_page_is_not(sealed):
     body = gateway.contents("https://site.test/app", userIdentifier="ann")
     assert (body["results"][0]["text"], body["results"][0]["rendered"]) == (FIRST, True)
     assert not [request for request in site.requests if request.target.startswith("/a.")]
+    chrome = [each for each in family(gateway) if "--type=renderer" in " ".join(each.cmdline())]
+    assert min(each.nice() for each in chrome) > psutil.Process(gateway.process.pid).nice()
     records = gateway.journal(via="browser")
     assert {(each["request_id"], each["client"]) for each in records} == {
         (body["requestId"], "agent")
