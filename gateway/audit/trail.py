@@ -23,7 +23,9 @@ from gateway.times import stamp
 log = structlog.get_logger()
 
 _LAST_INDEXING_SECONDS = 5
-_LOOKING_SECONDS = 5
+_LOOKING_SECONDS = 2.5
+_CAN_WAIT = range(50, 2000)
+"""So many new records are too many to watch arrive, and too few to be worth a transaction."""
 
 
 class Trail:
@@ -45,9 +47,10 @@ class Trail:
             self._shipper = Shipper(self.journal.folder, self.journal.chain)
 
     async def keep_indexed(self) -> None:
-        """Call it every second. With nothing new of our own, it seldom looks at others' chains."""
+        """Call it every second. Whatever is new, here or in others' chains, waits three at most."""
         count, now = self.journal.count, time.monotonic()
-        if count != self._indexed_count or now >= self._look_at:
+        new = count - self._indexed_count
+        if (new and new not in _CAN_WAIT) or now >= self._look_at:
             await self.index.catch_up()
             self._indexed_count, self._look_at = count, now + _LOOKING_SECONDS
 

@@ -48,7 +48,7 @@ ROWS = {
         ("Plain GETs, kept alive, 100,000 rules", Client.kept_alive, 32),
     ],
 }
-QUIET_SECONDS = 1.2  # the journal is indexed once a second
+QUIET_SECONDS = 3.2  # the journal is indexed within three
 
 
 @contextlib.contextmanager
@@ -75,7 +75,7 @@ async def cpu_once_quiet(processes):
     while True:
         await asyncio.sleep(QUIET_SECONDS)
         before, spent = spent, [*map(cpu_seconds, processes)]
-        if sum(spent) - sum(before) < QUIET_SECONDS / 2:
+        if sum(spent) - sum(before) < QUIET_SECONDS / 4:
             return spent
 
 

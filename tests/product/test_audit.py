@@ -20,6 +20,15 @@ from tests.rig.waiting import eventually
 from tests.rig.wire import KEY, basic, head
 
 
+def test_the_gateway_indexes_a_burst_by_itself(gateway, hosts):
+    site = hosts.site()
+    wire = gateway.allow(site).start().wire()
+    assert [wire.get(f"http://{site.authority}/").status for _ in range(100)] == [200] * 100
+    with contextlib.closing(sqlite3.connect(gateway.data / "egressgate.db")) as index:
+        query = "SELECT sum(count) FROM audit_records WHERE client = 'agent'"
+        eventually(lambda: index.execute(query).fetchall() == [(200,)])
+
+
 def test_a_request_leaves_a_decision_and_a_close(gateway, hosts):
     site = hosts.site()
     gateway.allow(site).start()
