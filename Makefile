@@ -15,7 +15,7 @@ serve: $(SERVE_ENV)/installed
 	@exec "$(CURDIR)/$(SERVE_ENV)/bin/egressgate" serve $(ARGS)
 
 test: $(CLIENTS)
-	$(TEST_ENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
+	$(TEST_ENV)/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 # Checks the deployment at EGRESSGATE_URL. Every client runs, even after one has failed.
 smoke: $(CLIENTS)

@@ -5,7 +5,7 @@ import resource
 import time
 
 from tests.bench import peers
-from tests.bench.measuring import megabytes, run_sealed
+from tests.bench.measuring import family, megabytes, run_sealed
 from tests.rig.gateway import Gateway
 from tests.rig.sealed import PUBLIC
 from tests.rig.servers import Authority
@@ -16,6 +16,15 @@ DESCRIPTORS_FOR_ONE_WORKER = 25_000
 TLS_HANDSHAKE = b"\x16"
 
 
+@contextlib.contextmanager
+def stopped(process):
+    with contextlib.ExitStack() as stack:
+        if process:
+            process.suspend()
+            stack.callback(process.resume)
+        yield
+
+
 def main(hosts, folder):
     hosts.names.zone[NAME] = [PUBLIC]
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -24,8 +33,13 @@ def main(hosts, folder):
         gateway.configure(server={"workers": workers}).start()
         time.sleep(2)
         idle = megabytes(gateway.process)
-        for _ in range(TUNNELS):
-            assert gateway.wire().tunnel(f"{NAME}:443").send(hello).read(1) == TLS_HANDSHAKE
+        # Left alone, the quicker of two workers would take more than its descriptors allow.
+        resting = [each for each in family(gateway.process)[1:] if each.net_connections()]
+        for other in resting if workers > 1 else [None]:
+            with stopped(other):
+                for _ in range(TUNNELS // workers):
+                    wire = gateway.wire().tunnel(f"{NAME}:443")
+                    assert wire.send(hello).read(1) == TLS_HANDSHAKE
         added = megabytes(gateway.process) - idle
         assert not gateway.journal(event="close")
     print(f"{TUNNELS:,} open tunnels, {workers} workers: {added:.0f} MB above {idle:.0f} MB idle")
