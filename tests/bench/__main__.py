@@ -17,6 +17,7 @@ NOT_BENCHMARKS = {"corpus", "measuring", "peers", "round_trips", "traffic", "tra
 DEBIAN_PACKAGES = {
     "bwrap": "bubblewrap",
     "nginx": "nginx-light",
+    "squid": "squid-openssl",
     "htpasswd": "apache2-utils",
     "certutil": "libnss3-tools",
 }

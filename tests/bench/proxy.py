@@ -37,7 +37,7 @@ ROWS = {
         ("MiB down TLS tunnels", Client.tls_downloads, 2),
         ("MiB up TLS tunnels", Client.tls_uploads, 4),
         ("Plain GETs, a connection each", Client.plain_requests, 32),
-        ("Plain GETs, a DNS lookup each", Client.new_names, 32),
+        ("Plain GETs, each to a name never seen before", Client.new_names, 32),
         ("Plain GETs, kept alive", Client.kept_alive, 32),
         ("Plain GETs, kept alive, 1,000 clients", Client.kept_alive, 1000),
         ("Plain POSTs of 1 KiB, kept alive", Client.small_posts, 32),
