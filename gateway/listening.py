@@ -1,10 +1,10 @@
 """Listening sockets, and the certificate that they present."""
 
 import contextlib
-import os
 import resource
 import socket
 import ssl
+from collections.abc import Iterator
 
 from gateway.errors import SettingsError
 from gateway.settings.model import ServerSettings
@@ -25,18 +25,34 @@ def raise_descriptor_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def bind(listen: Listen, setting: str) -> socket.socket:
+def bind(listen: Listen, setting: str, *, listening: bool = True) -> socket.socket:
+    """Unless it is `listening`, it refuses connections until `start_listening`."""
     address = listen.address
+    with _blaming(setting, listen.endpoint), contextlib.ExitStack() as on_failure:
+        family = socket.AF_INET if address.is_ipv4 else socket.AF_INET6
+        sock = on_failure.enter_context(socket.socket(family))
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if not address.is_ipv4:
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, address.text != "::")
+        sock.bind((address.text, listen.port))
+        if listening:
+            start_listening(sock, setting)
+        on_failure.pop_all()
+    return sock
+
+
+def start_listening(sock: socket.socket, setting: str) -> None:
+    """Several sockets can be bound to one address, and only the first to listen gets it."""
+    with _blaming(setting, bound_endpoint(sock)):
+        sock.listen(socket.SOMAXCONN)
+
+
+@contextlib.contextmanager
+def _blaming(setting: str, endpoint: Destination) -> Iterator[None]:
     try:
-        return socket.create_server(
-            (address.text, listen.port),
-            family=socket.AF_INET if address.is_ipv4 else socket.AF_INET6,
-            backlog=socket.SOMAXCONN,
-            dualstack_ipv6=address.text == "::",
-        )
-    except (OSError, ValueError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise SettingsError(f"{setting}: cannot listen on {listen.endpoint}: {cause}") from error
+        yield
+    except OSError as error:
+        raise SettingsError(f"{setting}: cannot listen on {endpoint}: {error.strerror}") from error
 
 
 def bound_endpoint(sock: socket.socket) -> Destination:

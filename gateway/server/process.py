@@ -87,13 +87,15 @@ class Server:
             core.own.add(endpoint)
         names = (*core.settings.server.api_names, socket.gethostname().lower())
         core.guard.own_api = OwnApi(bound_endpoint(sockets.by_name["api"]), names)
+        admin = admin_app(core, self._post.board)
+        add_console(admin, Editor(core, source, self._post.reload_all))
+        apps = {"api": api_app(core), "admin": admin}
+        sockets.open()
         await make_first_keys(core, sockets.urls)
         self._proxy.listen(
             sockets.by_name["proxy"], self._tls if "proxy" in sockets.secure else None
         )
-        admin = admin_app(core, self._post.board)
-        add_console(admin, Editor(core, source, self._post.reload_all))
-        for name, app in (("api", api_app(core)), ("admin", admin)):
+        for name, app in apps.items():
             listener = Listener(app, core.settings.server.drain_seconds)
             await listener.start(sockets.by_name[name], self._tls)
             self._listeners.append(listener)

@@ -5,7 +5,7 @@ import socket
 
 import structlog
 
-from gateway.listening import bind, bound_endpoint
+from gateway.listening import bind, bound_endpoint, start_listening
 from gateway.settings import Settings
 
 log = structlog.get_logger()
@@ -19,7 +19,7 @@ class Sockets:
         places = {"api": server.api, "admin": server.admin, "proxy": server.proxy}
         with contextlib.ExitStack() as on_failure:
             self.by_name = {
-                name: on_failure.enter_context(bind(place, f"server.{name}"))
+                name: on_failure.enter_context(bind(place, f"server.{name}", listening=False))
                 for name, place in places.items()
             }
             # Bound ahead, so that each worker can keep its clients from the others' too.
@@ -42,6 +42,11 @@ class Sockets:
         self.own_endpoints = [*map(bound_endpoint, closed_to_clients)]
         self._data_dir = server.data_dir
         self._announced = False
+
+    def open(self) -> None:
+        """Only once a process can serve, so that an open port means a ready gateway."""
+        for name, sock in self.by_name.items():
+            start_listening(sock, f"server.{name}")
 
     def announce(self) -> None:
         if not self._announced:

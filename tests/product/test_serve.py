@@ -4,16 +4,22 @@ import os
 import pty
 import re
 import signal
+import socket
 import ssl
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
 import trustme
 
+from gateway.files import locked
 from tests.rig.servers import PAGE
 from tests.rig.waiting import eventually
 from tests.rig.wire import KEY, basic
+
+LOCKS = Path("/proc/locks")
 
 
 def test_the_first_keys_go_to_a_private_file_once(gateway):
@@ -116,6 +122,34 @@ def test_a_port_in_use_names_its_setting_and_makes_no_keys(gateway, hosts):
     gateway.configure(clients=None, server={"proxy": hosts.site().authority})
     assert "server.proxy: cannot listen" in gateway.run("serve", status=2).stderr
     assert gateway.json("keys", "list") == []
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_one_port_for_two_listeners_is_named_and_makes_no_keys(gateway, hosts, workers):
+    place = f"127.0.0.1:{hosts.bound().getsockname()[1]}"
+    gateway.configure(clients=None, server={"api": place, "proxy": place, "workers": workers})
+    assert "server.proxy: cannot listen" in gateway.run("serve", status=2).stderr
+    assert gateway.json("keys", "list") == []
+
+
+def test_no_port_is_open_before_the_gateway_can_serve(gateway, hosts):
+    def is_open():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    def waits_for_the_folder():
+        held = f":{gateway.data.stat().st_ino} "
+        return any("->" in line and held in line for line in LOCKS.read_text().splitlines())
+
+    port = hosts.bound().getsockname()[1]
+    gateway.configure(server={"proxy": f"127.0.0.1:{port}"}).data.mkdir(mode=0o700)
+    with ThreadPoolExecutor() as pool:
+        with locked(gateway.data):  # as if another process were migrating the database
+            starting = pool.submit(gateway.start)
+            eventually(waits_for_the_folder, 60)
+            assert not is_open()
+        starting.result()
+    assert is_open()
 
 
 def test_every_listener_can_serve_tls_and_take_a_new_certificate(gateway, hosts, authority):
