@@ -39,6 +39,7 @@ ROWS = {
         ("Plain GETs, a connection each", Client.plain_requests, 32),
         ("Plain GETs, each to a name never seen before", Client.new_names, 32),
         ("Plain GETs, kept alive", Client.kept_alive, 32),
+        ("Plain GETs, kept alive, one client", Client.kept_alive, 1),
         ("Plain GETs, kept alive, 1,000 clients", Client.kept_alive, 1000),
         ("Plain POSTs of 1 KiB, kept alive", Client.small_posts, 32),
         ("MiB of plain uploads", Client.plain_uploads, 4),
