@@ -12,7 +12,6 @@ from policy.net.reactor import WRITE, BareSocket, Reactor
 
 ATTEMPT_DELAY_SECONDS = 0.25
 _MAX_ATTEMPTS_AT_ONCE = 4
-_HTTP_PORT = 80
 _NEVER_DIALLED = (Scope.METADATA, Scope.LINK_LOCAL)
 _STREAM = socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0)
 
@@ -29,9 +28,6 @@ def start_connecting(address: Address, port: int) -> socket.socket:
         if sock.getblocking():
             sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # A request follows at once, and can end the handshake. A TLS hello comes too late to gain.
-        if port == _HTTP_PORT and hasattr(socket, "TCP_DEFER_ACCEPT"):
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
         code = sock.connect_ex((address.text, port))
         if code not in (0, errno.EINPROGRESS):
             raise OSError(code, os.strerror(code))

@@ -39,12 +39,6 @@ def publish(site, folder):
             site.pages[f"/{path.relative_to(folder.parent)}"] = reply(path.read_bytes())
 
 
-def test_a_server_on_the_http_port_may_still_speak_first(sealed):
-    sealed.server(lambda sock: sock.sendall(b"hello"), OTHER_PUBLIC, 80)
-    gateway = sealed.gateway.start()
-    assert gateway.wire().tunnel(f"{OTHER_PUBLIC}:80").read(5) == b"hello"
-
-
 def test_there_is_no_route_out(sealed):
     routes = sealed.gateway.program("ip", "-json", "route", "show", "table", "all").stdout
     assert {route["dev"] for route in json.loads(routes)} == {"lo"}
