@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gateway.cache.copies import Copy, digest_of_body
 from gateway.cache.freshness import Terms
 from gateway.extract.document import Document, Source
-from gateway.pages.errors import PageError, ScriptShell
+from gateway.pages.errors import PageError, ScriptShell, without_tracebacks
 from gateway.pages.job import Job
 from gateway.pages.renderer import Renderer
 from gateway.pages.turns import Turn
@@ -40,6 +40,7 @@ class Fetcher:
         self._headers = {"User-Agent": settings.user_agent, "Accept": _ACCEPT}
         self._bounds = Bounds(settings.timeout_seconds, settings.max_bytes, settings.max_redirects)
 
+    @without_tracebacks
     async def download(
         self, job: Job, turn: Turn, known: Copy | None = None, max_bytes: int | None = None
     ) -> Response:
@@ -59,6 +60,7 @@ class Fetcher:
         finally:
             turn.leave_host()
 
+    @without_tracebacks
     async def fetch(self, job: Job, turn: Turn, known: tuple[Copy, Document] | None) -> Fetched:
         """Raises `PageError` or `EgressError`."""
         ends = asyncio.get_running_loop().time() + self._bounds.timeout_seconds

@@ -16,7 +16,7 @@ from gateway.cache.editions import Edition, variant_of
 from gateway.cache.freshness import USUAL, Freshness
 from gateway.cache.pages import PageCache
 from gateway.extract.document import Document, Options, Source
-from gateway.pages.errors import PageError, ScriptShell
+from gateway.pages.errors import PageError, ScriptShell, without_tracebacks
 from gateway.pages.fetcher import Fetcher, source_in
 from gateway.pages.flights import Flight, Flights
 from gateway.pages.job import Fence, Job, Page, with_scheme
@@ -47,6 +47,7 @@ class Reader:
         self._workers, self._turns = workers, turns
         self._flights = Flights()
 
+    @without_tracebacks
     async def read(
         self,
         url: str,
