@@ -52,6 +52,7 @@ def recorded(call: Call, route: str, scope: str, *, quiet: bool = False) -> Iter
                 status == 200 and facts.get("pages") != 0
             )
             call.core.recorder.request(call.caller, route, status, served=served, **facts)
+        call.failure = None  # its frames lead back here, a cycle that would keep the request
 
 
 def _authorise(call: Call, scope: str, quiet: bool) -> None:

@@ -59,7 +59,6 @@ async def run_process(source: SettingsSource, settings: Settings, post: Post) ->
         core.admissions.adopt(core.roster)
         core.trail.ship_if_asked()
         server = Server(core, tls, post)
-        core.recorder.admin("start", release=__version__, policies=_labels(core))
         async with keeping_house(core, _chores(core, post.board)):
             reloading = asyncio.create_task(server.reload_when_told(source))
             try:
@@ -91,6 +90,7 @@ class Server:
         add_console(admin, Editor(core, source, self._post.reload_all))
         apps = {"api": api_app(core), "admin": admin}
         sockets.open()
+        core.recorder.admin("start", release=__version__, policies=_labels(core))
         await make_first_keys(core, sockets.urls)
         self._proxy.listen(
             sockets.by_name["proxy"], self._tls if "proxy" in sockets.secure else None

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,12 @@ def outcomes(gateway, pages, sealed, **fields):
     ]
 
 
+def niceness_of_renderers(gateway):
+    with contextlib.suppress(psutil.NoSuchProcess):  # they come and go
+        renderers = [it for it in family(gateway) if "--type=renderer" in " ".join(it.cmdline())]
+        return [each.nice() for each in renderers]
+
+
 def test_a_shell_is_rendered_as_its_caller_and_a_real_page_is_not(sealed):
     gateway, site = sealed.gateway.start(), sealed.https
     assert "rendered" not in gateway.contents("https://site.test/")["results"][0]
@@ -42,8 +49,10 @@ def test_a_shell_is_rendered_as_its_caller_and_a_real_page_is_not(sealed):
     body = gateway.contents("https://site.test/app", userIdentifier="ann")
     assert (body["results"][0]["text"], body["results"][0]["rendered"]) == (FIRST, True)
     assert not [request for request in site.requests if request.target.startswith("/a.")]
-    chrome = [each for each in family(gateway) if "--type=renderer" in " ".join(each.cmdline())]
-    assert min(each.nice() for each in chrome) > psutil.Process(gateway.process.pid).nice()
+    assert (
+        min(eventually(lambda: niceness_of_renderers(gateway)))
+        > psutil.Process(gateway.process.pid).nice()
+    )
     records = gateway.journal(via="browser")
     assert {(each["request_id"], each["client"]) for each in records} == {
         (body["requestId"], "agent")

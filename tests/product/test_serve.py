@@ -129,7 +129,7 @@ def test_one_port_for_two_listeners_is_named_and_makes_no_keys(gateway, hosts, w
     place = f"127.0.0.1:{hosts.bound().getsockname()[1]}"
     gateway.configure(clients=None, server={"api": place, "proxy": place, "workers": workers})
     assert "server.proxy: cannot listen" in gateway.run("serve", status=2).stderr
-    assert gateway.json("keys", "list") == []
+    assert gateway.json("keys", "list") == gateway.journal(action="start") == []
 
 
 def test_no_port_is_open_before_the_gateway_can_serve(gateway, hosts):

@@ -156,9 +156,12 @@ class Gateway:
         self.process.send_signal(how)
         return self.process.wait(30)
 
+    def hang_up(self):
+        while self._wires:
+            self._wires.pop().close()
+
     def close(self):
-        for wire in self._wires:
-            wire.close()
+        self.hang_up()
         if self.process:
             if self.process.poll() is None:
                 assert self.stop() == 0

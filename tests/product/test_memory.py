@@ -1,0 +1,53 @@
+"""What has failed leaves nothing large behind. The collector would not see to it in time."""
+
+import gzip
+import json
+
+import psutil
+import pytest
+
+from tests.rig.servers import reply
+
+MIB, CALLS = 1 << 20, 40
+TEXT = b"<html><p>" + b"Some words. " * (MIB // 12)
+FAILURES = {
+    "missing": (reply(TEXT, 404), "CRAWL_NOT_FOUND"),
+    "cut short": (reply(TEXT)[:-10], "CRAWL_UNKNOWN_ERROR"),
+    "wrongly coded": (reply(TEXT, Content_Encoding="gzip"), "CRAWL_UNKNOWN_ERROR"),
+    "a bomb": (reply(gzip.compress(TEXT * 3), Content_Encoding="gzip"), "CONTENT_TOO_LARGE"),
+    "empty": (reply(b"<html><!--" + TEXT), "CRAWL_EMPTY_CONTENT"),
+}
+
+
+def growth(gateway, call):
+    def after(numbers):
+        for number in numbers:
+            call(number)
+        return psutil.Process(gateway.process.pid).memory_info().rss
+
+    settled = after(range(-5, 0))
+    return after(range(CALLS)) - settled
+
+
+def test_failed_pages_are_let_go(gateway, hosts):
+    site = hosts.site()
+    gateway.allow(site).configure(fetch={"max_bytes": 2 * MIB}).start()
+    for kind, (raw, tag) in FAILURES.items():
+        site.pages["*"] = lambda request, sock, raw=raw: sock.sendall(raw)
+
+        def read(number, tag=tag):
+            [status] = gateway.contents(f"http://{site.authority}/{number}")["statuses"]
+            assert status["error"]["tag"] == tag
+
+        assert growth(gateway, read) < CALLS * MIB / 3, kind
+
+
+@pytest.mark.parametrize("ending", ["}", ""], ids=["a wrong field", "no JSON"])
+def test_refused_requests_are_let_go(gateway, ending):
+    body = json.dumps({"urls": 1, "summary": {"query": "x" * (MIB - 100)}})[:-1] + ending
+
+    def ask(number):
+        assert gateway.http("POST", "/contents", body).status == 400
+        gateway.hang_up()  # an open connection keeps its last request
+
+    assert growth(gateway.start(), ask) < CALLS * MIB / 3
