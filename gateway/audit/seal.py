@@ -27,7 +27,7 @@ class Sealer:
     def seal(self, previous: bytes, body: bytes) -> tuple[bytes, bytes]:
         """From a JSON object without its closing brace, the whole line and its hash."""
         mac = self.mac(previous, body)
-        return b'%b,"mac":"%b"}\n' % (body, mac), mac
+        return b"".join((body, _BEFORE_MAC, mac, _AFTER_MAC)), mac
 
     def follows(self, previous: bytes, line: bytes) -> bool:
         return self.seal(previous, line[:_BODY_END])[0] == line

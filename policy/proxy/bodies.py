@@ -3,8 +3,6 @@
 import re
 from typing import Protocol
 
-import httptools
-
 from policy.proxy.heads import NOT_FORWARDED, Delimited
 
 CHUNKED_FIELD = b"Transfer-Encoding: chunked\r\n"
@@ -53,7 +51,7 @@ class Chunked(Delimited):
     _RESUMES = re.compile(rb"\n0")  # the last chunk
 
     def __init__(self, *, rechunk: bool) -> None:
-        super().__init__(httptools.HttpRequestParser)
+        super().__init__()
         self._rechunk = rechunk
         self._pieces: list[bytes] = []
         self._trailers = b""

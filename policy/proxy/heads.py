@@ -45,10 +45,11 @@ class Delimited:
 
     __slots__ = ("_last_bytes", "_parser", "done", "size")
 
+    _PARSER: type[_Parser] = httptools.HttpRequestParser
     _RESUMES = re.compile(rb"[^\r\n]")
 
-    def __init__(self, parser: type[_Parser]) -> None:
-        self._parser = parser(self)
+    def __init__(self) -> None:
+        self._parser = self._PARSER(self)
         self.done = False
         self.size = 0
         """Bytes fed that count against `MAX_HEAD_BYTES`."""
@@ -91,10 +92,21 @@ class Delimited:
 
 
 class Head(Delimited):
-    __slots__ = ("_lines", "chunked", "content_length", "keep_alive", "options", "own", "version")
+    __slots__ = (
+        "_lines",
+        "_text",
+        "chunked",
+        "content_length",
+        "keep_alive",
+        "options",
+        "own",
+        "version",
+    )
 
-    def __init__(self, parser: type[_Parser]) -> None:
-        super().__init__(parser)
+    def __init__(self) -> None:
+        Delimited.__init__(self)  # `super` is slow before Python 3.12
+        self._text = b""
+        """The first line's target, or its phrase."""
         self._lines: list[bytes] = []
         self.own: dict[bytes, bytes] = {}
         """The fields in `NOT_FORWARDED`, by lower-case name, with repeats joined by commas."""
@@ -102,7 +114,7 @@ class Head(Delimited):
     def on_header(self, name: bytes, value: bytes) -> None:
         lowered = name.lower()
         if lowered not in NOT_FORWARDED:
-            self._lines.append(name + b": " + value.rstrip(b" \t") + b"\r\n")
+            self._lines.append(b"".join((name, b": ", value.rstrip(), b"\r\n")))
         elif lowered in self.own:
             self.own[lowered] += b"," + value.strip()
         else:
@@ -144,16 +156,12 @@ class RequestHead(Head):
 
     _parser: httptools.HttpRequestParser
 
-    def __init__(self) -> None:
-        super().__init__(httptools.HttpRequestParser)
-        self.target = b""
-
     def on_url(self, part: bytes) -> None:
-        self.target += part
+        self._text += part
 
     def _finish(self) -> None:
-        super()._finish()
-        self.method = self._parser.get_method()
+        Head._finish(self)
+        self.method, self.target = self._parser.get_method(), self._text
 
     @property
     def has_body(self) -> bool:
@@ -172,19 +180,17 @@ class ResponseHead(Head):
 
     _parser: httptools.HttpResponseParser
 
-    def __init__(self) -> None:
-        super().__init__(httptools.HttpResponseParser)
-        self.phrase = b""
+    _PARSER = httptools.HttpResponseParser
 
     def on_status(self, part: bytes) -> None:
-        self.phrase += part
+        self._text += part
 
     def _finish(self) -> None:
-        super()._finish()
+        Head._finish(self)
         self.status = self._parser.get_status_code()
         if self.status < 100:
             raise Malformed("the status is below 100")
-        self.phrase = self.phrase.translate(None, _CONTROL_BYTES)
+        self.phrase = self._text.translate(None, _CONTROL_BYTES)
 
 
 _CONTROL_BYTES = bytes([*range(32), 127])
