@@ -3,10 +3,10 @@
 Its tokenizer and dataset calls pass the injected client by, and so the guard: never add them.
 """
 
-import contextlib
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, cast
 
+import httpx
 from cohere import (
     AsyncClientV2,
     ChatMessages,
@@ -44,10 +44,11 @@ class Sdk:
             return _completion(text, reply.finish_reason)
 
     async def stream(self, prompt: Prompt, on_text: OnText) -> Completion:
-        events = self._client(_readable_event).chat_stream(**self._chat_request(prompt))
+        http = client_over(self._link, _readable_event)
+        events = _sdk_over(http).chat_stream(**self._chat_request(prompt))
         pieces, ending = [], None
-        async with contextlib.aclosing(cast(AsyncGenerator[Any, None], events)) as stream:
-            async for event in stream:
+        try:
+            async for event in cast(AsyncIterator[Any], events):
                 with reading_a_reply():
                     ends = event.type == "message-end"
                     ending = event.delta if ends else ending
@@ -55,6 +56,11 @@ class Sdk:
                 if piece:
                     pieces.append(piece)
                     await on_text(piece)
+        finally:
+            # Closed from above, the SDK would leave its inner generators to the garbage collector.
+            await http.aclose()
+            async for _ in events:
+                pass
         if ending is None:
             raise ended_early()
         return _completion("".join(pieces), "ERROR" if ending.error else ending.finish_reason)
@@ -85,13 +91,7 @@ class Sdk:
             return [min(1.0, max(0.0, by_index[index])) for index in range(len(texts))]
 
     def _client(self, screen: Screen | None = None) -> AsyncClientV2:
-        return AsyncClientV2(
-            "the link adds the key",
-            base_url=NOWHERE,
-            httpx_client=client_over(self._link, screen),
-            max_retries=0,
-            log_warning_experimental_features=False,
-        )
+        return _sdk_over(client_over(self._link, screen))
 
     def _chat_request(self, prompt: Prompt) -> dict[str, Any]:
         messages: ChatMessages = [UserChatMessageV2(content=prompt.user)]
@@ -101,6 +101,16 @@ class Sdk:
         if prompt.schema is not None:
             request["response_format"] = JsonObjectResponseFormatV2(json_schema=prompt.schema)
         return request
+
+
+def _sdk_over(http: httpx.AsyncClient) -> AsyncClientV2:
+    return AsyncClientV2(
+        "the link adds the key",
+        base_url=NOWHERE,
+        httpx_client=http,
+        max_retries=0,
+        log_warning_experimental_features=False,
+    )
 
 
 def _readable_event(event: Any) -> Any:

@@ -22,7 +22,7 @@ Screen = Callable[[Any], Any]
 
 
 def client_over(link: Link, screen: Screen | None = None) -> httpx.AsyncClient:
-    """It holds no connection, and so need not be closed."""
+    """It holds no connection between calls. Closing it ends a stream under way, with no error."""
     transport = _Transport(link, screen or (lambda value: value))
     return httpx.AsyncClient(transport=transport, trust_env=False, follow_redirects=False)
 
@@ -30,11 +30,17 @@ def client_over(link: Link, screen: Screen | None = None) -> httpx.AsyncClient:
 class _Transport(httpx.AsyncBaseTransport):
     def __init__(self, link: Link, screen: Screen) -> None:
         self._link, self._screen = link, screen
+        self._streams: list[_Events] = []
+
+    async def aclose(self) -> None:
+        for stream in self._streams:
+            await stream.aclose()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         path, body = request.url.path, orjson.loads(request.content)
         if body.get("stream"):
             events = _Events(self._link, path, body, self._screen)
+            self._streams.append(events)
             return httpx.Response(200, headers={"Content-Type": "text/event-stream"}, stream=events)
         reply = await self._link.post(path, body)
         with reading_a_reply():
@@ -45,18 +51,19 @@ class _Events(httpx.AsyncByteStream):
     """The link pushes events and httpx pulls them, so the call runs as a task of its own."""
 
     def __init__(self, link: Link, path: str, body: Fields, screen: Screen) -> None:
-        self._screen = screen
+        self._screen, self._closed = screen, False
         self._unread: asyncio.Queue[bytes] = asyncio.Queue()
         self._call = asyncio.create_task(link.events(path, body, self._receive))
         self._call.add_done_callback(lambda _: self._unread.put_nowait(b""))
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while event := await self._unread.get():
+        while not self._closed and (event := await self._unread.get()):
             yield event
-        if await self._call is not None:
+        if not self._closed and await self._call is not None:
             raise ProviderError(Fault.MALFORMED, "it is not a stream")
 
     async def aclose(self) -> None:
+        self._closed = True
         self._call.cancel()
         await asyncio.gather(self._call, return_exceptions=True)
 

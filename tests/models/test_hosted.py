@@ -1,6 +1,8 @@
 """What holds for every hosted model, whatever its wire format."""
 
 import asyncio
+import gc
+import sys
 import threading
 
 import pytest
@@ -129,6 +131,24 @@ def test_a_listener_that_fails_hangs_up_and_keeps_its_own_error(model, fake):
     with pytest.raises(KeyError, match="A "):
         model.call("write", PROMPT, fail)
     assert hung_up.wait(5)
+
+
+@pytest.mark.parametrize("error", [KeyError, asyncio.CancelledError])
+def test_a_stream_that_is_given_up_leaves_no_generator_to_the_collector(model, fake, lab, error):
+    hold_streams(fake, b"A ")
+    abandoned = []
+
+    async def give_up(piece):
+        raise error
+
+    async def call():
+        sys.set_asyncgen_hooks(finalizer=abandoned.append)
+        with pytest.raises(error):
+            await model.calling("write", PROMPT, give_up)
+
+    lab.run(call())
+    gc.collect()
+    assert abandoned == []
 
 
 def test_a_cancelled_stream_hangs_up(model, fake, lab):

@@ -114,5 +114,5 @@ class Lab:
         self._thread.join()
         self.loop.close()
         self.dialler.close()
-        assert self.faults == []
+        assert self.faults == [], self.faults
         assert self.guard.overall.open == 0
