@@ -6,7 +6,6 @@ Its tokenizer and dataset calls pass the injected client by, and so the guard: n
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, cast
 
-import httpx
 from cohere import (
     AsyncClientV2,
     ChatMessages,
@@ -22,7 +21,7 @@ from pydantic import BaseModel
 from gateway.models.chat import ended_early
 from gateway.models.embedder import Vector
 from gateway.models.service import Completion, OnText, Prompt
-from gateway.models.transport import NOWHERE, Screen, client_over
+from gateway.models.transport import NOWHERE, Client, Screen, client_over
 from gateway.providers.faults import Fault, ProviderError, reading_a_reply
 from gateway.providers.link import Link
 
@@ -103,7 +102,7 @@ class Sdk:
         return request
 
 
-def _sdk_over(http: httpx.AsyncClient) -> AsyncClientV2:
+def _sdk_over(http: Client) -> AsyncClientV2:
     return AsyncClientV2(
         "the link adds the key",
         base_url=NOWHERE,

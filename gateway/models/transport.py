@@ -17,14 +17,15 @@ from gateway.providers.link import Fields, Link
 NOWHERE = "https://link.invalid"
 """The base URL to give an SDK. Only the path of a request is used."""
 
+Client = httpx.AsyncClient
 Screen = Callable[[Any], Any]
 """Given a reply or an event, returns what the SDK may see of it. None leaves an event out."""
 
 
-def client_over(link: Link, screen: Screen | None = None) -> httpx.AsyncClient:
+def client_over(link: Link, screen: Screen | None = None) -> Client:
     """It holds no connection between calls. Closing it ends a stream under way, with no error."""
     transport = _Transport(link, screen or (lambda value: value))
-    return httpx.AsyncClient(transport=transport, trust_env=False, follow_redirects=False)
+    return Client(transport=transport, trust_env=False, follow_redirects=False)
 
 
 class _Transport(httpx.AsyncBaseTransport):

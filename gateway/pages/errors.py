@@ -1,16 +1,8 @@
 """Why a page could not be read, under the tags that Exa's clients know."""
 
-import asyncio
-import functools
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import ParamSpec, TypeVar
-
 from gateway.extract.document import Document
 from policy import Reason
 from policy.net.errors import EgressError, Refused
-
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 _TAGS = {
     Reason.INVALID_URL: "UNSUPPORTED_URL",
@@ -30,6 +22,10 @@ class PageError(Exception):
         self.hidden_characters = 0
         self.refused = False
         """We said no, so nothing else may supply the page."""
+
+    def about(self, document: Document) -> "PageError":
+        self.hidden_characters = document.hidden_characters
+        return self
 
     @staticmethod
     def of(error: EgressError, *, hurried: bool = False) -> "PageError":
@@ -58,42 +54,12 @@ class ScriptShell(PageError):
 
 
 def refuse_what_is_no_page(document: Document) -> Document:
-    if document.kind in ("blocked", "shell") or not document.text:
-        raise _why_it_is_no_page(document)
-    return document
-
-
-def _why_it_is_no_page(document: Document) -> PageError:
     if document.kind == "blocked":
-        error = PageError("SOURCE_NOT_AVAILABLE", "The site sent a block or challenge page.")
-    elif document.kind == "shell":
-        error = ScriptShell()
-    else:
-        error = PageError(
-            "CRAWL_EMPTY_CONTENT", "The page has no visible text of the kind asked for."
-        )
-    error.hidden_characters = document.hidden_characters
-    return error
-
-
-def without_tracebacks(
-    work: Callable[_P, Awaitable[_T]],
-) -> Callable[_P, Coroutine[object, object, _T]]:
-    """Failures are kept as results, or in cycles, and their frames would keep whole bodies."""
-
-    @functools.wraps(work)
-    async def wrapper(*arguments: _P.args, **options: _P.kwargs) -> _T:
-        try:
-            return await work(*arguments, **options)
-        except (PageError, EgressError, asyncio.CancelledError) as error:
-            _forget_frames(error)
-            raise
-
-    return wrapper
-
-
-def _forget_frames(error: BaseException | None) -> None:
-    if error and error.__traceback__:
-        error.__traceback__ = None
-        _forget_frames(error.__cause__)
-        _forget_frames(error.__context__)
+        message = "The site sent a block or challenge page."
+        raise PageError("SOURCE_NOT_AVAILABLE", message).about(document)
+    if document.kind == "shell":
+        raise ScriptShell().about(document)
+    if not document.text:
+        message = "The page has no visible text of the kind asked for."
+        raise PageError("CRAWL_EMPTY_CONTENT", message).about(document)
+    return document

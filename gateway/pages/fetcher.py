@@ -10,12 +10,13 @@ from typing import NamedTuple
 from gateway.cache.copies import Copy, digest_of_body
 from gateway.cache.freshness import Terms
 from gateway.extract.document import Document, Source
-from gateway.pages.errors import PageError, ScriptShell, without_tracebacks
+from gateway.pages.errors import PageError, ScriptShell
 from gateway.pages.job import Job
 from gateway.pages.renderer import Renderer
 from gateway.pages.turns import Turn
 from gateway.pages.workers import Workers
 from gateway.settings.model import FetchSettings
+from gateway.tracebacks import without_tracebacks
 from policy import Url
 from policy.net.client import Bounds, GuardedClient, Response
 from policy.net.errors import Refused
@@ -40,7 +41,7 @@ class Fetcher:
         self._headers = {"User-Agent": settings.user_agent, "Accept": _ACCEPT}
         self._bounds = Bounds(settings.timeout_seconds, settings.max_bytes, settings.max_redirects)
 
-    @without_tracebacks
+    @without_tracebacks(PageError)
     async def download(
         self, job: Job, turn: Turn, known: Copy | None = None, max_bytes: int | None = None
     ) -> Response:
@@ -60,7 +61,7 @@ class Fetcher:
         finally:
             turn.leave_host()
 
-    @without_tracebacks
+    @without_tracebacks(PageError)
     async def fetch(self, job: Job, turn: Turn, known: tuple[Copy, Document] | None) -> Fetched:
         """Raises `PageError` or `EgressError`."""
         ends = asyncio.get_running_loop().time() + self._bounds.timeout_seconds

@@ -16,12 +16,13 @@ from gateway.cache.editions import Edition, variant_of
 from gateway.cache.freshness import USUAL, Freshness
 from gateway.cache.pages import PageCache
 from gateway.extract.document import Document, Options, Source
-from gateway.pages.errors import PageError, ScriptShell, without_tracebacks
+from gateway.pages.errors import PageError, ScriptShell
 from gateway.pages.fetcher import Fetcher, source_in
 from gateway.pages.flights import Flight, Flights
 from gateway.pages.job import Fence, Job, Page, with_scheme
 from gateway.pages.turns import Turn, Turns
 from gateway.pages.workers import Workers
+from gateway.tracebacks import without_tracebacks
 from policy import Reason
 from policy.net.client import Response
 from policy.net.errors import EgressError, Refused, Unreachable
@@ -47,7 +48,7 @@ class Reader:
         self._workers, self._turns = workers, turns
         self._flights = Flights()
 
-    @without_tracebacks
+    @without_tracebacks(PageError)
     async def read(
         self,
         url: str,

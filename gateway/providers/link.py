@@ -15,6 +15,7 @@ from gateway.providers.faults import Fault, ProviderError, reading_a_reply
 from gateway.providers.profile import Profile
 from gateway.providers.service import Reply
 from gateway.times import seconds_until
+from gateway.tracebacks import without_tracebacks
 from policy import Policy, Reason, Url
 from policy.net.client import Bounds, GuardedClient, Receiver, Response
 from policy.net.errors import EgressError, Refused
@@ -87,6 +88,7 @@ class Link:
         data, headers = _dumped(body), {"Accept": "text/event-stream"}
         return await self._json(lambda: self.send(path, data, headers=headers, events=receive))
 
+    @without_tracebacks(ProviderError)
     async def send(
         self,
         path: str,
@@ -112,6 +114,7 @@ class Link:
         except EgressError as error:
             raise _as_fault(error) from error
 
+    @without_tracebacks(ProviderError)
     async def download(self, path: str) -> bytes | None:
         """A file, or None if there is none. It may come from a public CDN, which gets no key."""
         url, sent = self._signed(path, None, {})
@@ -166,7 +169,10 @@ class Link:
         if error:
             if error.retry_after is None:
                 error.retry_after = _retry_after(response.headers.get("Retry-After", ""))
-            raise error
+            try:
+                raise error
+            finally:
+                del error  # it refers to this frame, a cycle that would keep the reply
 
     async def _json(self, call: Callable[[], Awaitable[Response]], repeatable: bool = True) -> Any:
         response = await call()

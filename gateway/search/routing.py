@@ -182,8 +182,8 @@ async def route(
             if isinstance(error, DatabaseError) and last:
                 raise
             disabled += isinstance(error, FeatureDisabled)
-            why = Fault.UNAVAILABLE if isinstance(error, DatabaseError) else error
-            inquiry.skipped[role, seat.name] = str(why).rstrip(".")
+            why = Fault.UNAVAILABLE if isinstance(error, DatabaseError) else str(error)
+            inquiry.skipped[role, seat.name] = why.rstrip(".")
             if not may_go_on():
                 break
         else:

@@ -44,7 +44,7 @@ class Sockets:
         self._announced = False
 
     def open(self) -> None:
-        """Only once a process can serve, so that an open port means a ready gateway."""
+        """Only once the settings and the database have proved sound. Clients may queue a moment."""
         for name, sock in self.by_name.items():
             start_listening(sock, f"server.{name}")
 

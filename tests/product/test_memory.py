@@ -10,6 +10,7 @@ from tests.rig.servers import reply
 
 MIB, CALLS = 1 << 20, 40
 TEXT = b"<html><p>" + b"Some words. " * (MIB // 12)
+LONG_JSON = json.dumps({"error": "x" * MIB}).encode()
 FAILURES = {
     "missing": (reply(TEXT, 404), "CRAWL_NOT_FOUND"),
     "cut short": (reply(TEXT)[:-10], "CRAWL_UNKNOWN_ERROR"),
@@ -51,3 +52,24 @@ def test_refused_requests_are_let_go(gateway, ending):
         gateway.hang_up()  # an open connection keeps its last request
 
     assert growth(gateway.start(), ask) < CALLS * MIB / 3
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [reply(LONG_JSON, 400), reply(LONG_JSON)[:-10], reply(LONG_JSON), reply(TEXT)],
+    ids=["refused", "cut short", "wrongly shaped", "no JSON"],
+)
+def test_a_providers_failures_are_let_go(gateway, hosts, raw):
+    site = hosts.site()
+    site.pages["*"] = lambda request, sock: sock.sendall(raw)
+    gateway.configure(
+        clients={"agent": {"key": "env:AGENT_KEY", "scopes": ["search"]}},
+        providers={"home": {"kind": "searxng", "endpoint": f"http://{site.authority}"}},
+        roles={"search": ["home"]},
+    )
+
+    def search(number):
+        assert gateway.http("POST", "/search", json.dumps({"query": f"q{number}"})).status != 200
+
+    assert growth(gateway.start(), search) < CALLS * MIB / 3
+    assert len(site.requests) > CALLS
