@@ -13,6 +13,9 @@ class Verdict(StrEnum):
     WOULD_DENY = "would_deny"
 
 
+_DENY = Verdict.DENY  # Python 3.11 is slow to find an enum's members
+
+
 class Decision(NamedTuple):
     verdict: Verdict
     reason: Reason
@@ -30,7 +33,7 @@ class Decision(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        return self.verdict is not Verdict.DENY
+        return self.verdict is not _DENY
 
     @staticmethod
     def refusal(

@@ -69,6 +69,7 @@ class Policy:
             rule.port for rule in self._allow_private.rules if isinstance(rule.hosts, Range)
         }
         self.denies_addresses = any(isinstance(rule.hosts, Range) for rule in self._deny.rules)
+        self._may_deny_an_address = self.denies_addresses or bool(self._deny.everything)
         self._reject_misplaced_rules()
         self.label = f"{name}@{self._digest()}"
 
@@ -192,7 +193,8 @@ class Policy:
             for form in (address,) if carried is address else (address, carried):
                 if surroundings.is_own(form, port):
                     return _OWN_ENDPOINT._replace(addresses=addresses)
-                rule = rule or pick(self._deny.for_address(form), port, True)
+                if self._may_deny_an_address:
+                    rule = rule or pick(self._deny.for_address(form), port, True)
         return self._denied_by(rule)._replace(addresses=addresses) if rule else None
 
     def _admit_literal(

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from operator import attrgetter
 
 import msgspec
 import structlog
@@ -24,6 +25,7 @@ from policy.net.passage import Passage
 log = structlog.get_logger()
 
 _LOGGED_FIELDS = ("client", "org", "via", "host", "port", "reason", "request_id", "peer", "count")
+_text_of = attrgetter("text")
 
 
 class _Judged(msgspec.Struct, tag_field="event", tag="decision", omit_defaults=True, gc=False):
@@ -170,7 +172,7 @@ class AuditRecorder:
             via,
             destination.host if destination else None,
             destination.port if destination else None,
-            [address.text for address in decision.addresses],
+            [*map(_text_of, decision.addresses)],
             url,
             decision.verdict,
             decision.reason,

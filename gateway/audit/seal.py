@@ -19,15 +19,15 @@ class Sealer:
         self._keyed = hashlib.blake2b(key=hashlib.sha256(secret).digest(), digest_size=16)
         self.key_id = self.mac(b"", b"key id")[:8].decode()
 
-    def mac(self, previous: bytes, body: bytes) -> bytes:
-        hasher = self._keyed.copy()
-        hasher.update(previous + body)
-        return hasher.hexdigest().encode()
-
     def seal(self, previous: bytes, body: bytes) -> tuple[bytes, bytes]:
         """From a JSON object without its closing brace, the whole line and its hash."""
-        mac = self.mac(previous, body)
+        hasher = self._keyed.copy()
+        hasher.update(previous + body)
+        mac = hasher.hexdigest().encode()
         return b"".join((body, _BEFORE_MAC, mac, _AFTER_MAC)), mac
+
+    def mac(self, previous: bytes, body: bytes) -> bytes:
+        return self.seal(previous, body)[1]
 
     def follows(self, previous: bytes, line: bytes) -> bool:
         return self.seal(previous, line[:_BODY_END])[0] == line

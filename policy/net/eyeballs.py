@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import chain, zip_longest
 
 from policy import Address, Scope, classify
@@ -14,6 +15,7 @@ ATTEMPT_DELAY_SECONDS = 0.25
 _MAX_ATTEMPTS_AT_ONCE = 4
 _NEVER_DIALLED = (Scope.METADATA, Scope.LINK_LOCAL)
 _STREAM = socket.SOCK_STREAM | getattr(socket, "SOCK_NONBLOCK", 0)
+_BORN_BLOCKING = _STREAM == socket.SOCK_STREAM
 
 Connect = Callable[[Address, int], socket.socket]
 """Makes a non-blocking socket and starts to connect it."""
@@ -21,20 +23,25 @@ Connect = Callable[[Address, int], socket.socket]
 
 def start_connecting(address: Address, port: int) -> socket.socket:
     """The one place where an outbound socket is made. It is a `BareSocket`."""
-    if classify(address) in _NEVER_DIALLED:
-        raise PermissionError(errno.EACCES, "this address is never dialled")
-    sock = BareSocket(socket.AF_INET if address.is_ipv4 else socket.AF_INET6, _STREAM)
+    sock = BareSocket(_family_to_dial(address), _STREAM)
     try:
-        if sock.getblocking():
+        if _BORN_BLOCKING:
             sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         code = sock.connect_ex((address.text, port))
-        if code not in (0, errno.EINPROGRESS):
+        if code and code != errno.EINPROGRESS:
             raise OSError(code, os.strerror(code))
     except OSError:
         sock.close()
         raise
     return sock
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _family_to_dial(address: Address) -> int:
+    if classify(address) in _NEVER_DIALLED:
+        raise PermissionError(errno.EACCES, "this address is never dialled")
+    return socket.AF_INET if address.is_ipv4 else socket.AF_INET6
 
 
 def _interleave(addresses: Sequence[Address]) -> list[Address]:

@@ -26,7 +26,7 @@ class Identity:
 
     @property
     def valid(self) -> bool:
-        return not self.revoked and time.time() < self.expires
+        return not self.revoked and (self.expires == math.inf or time.time() < self.expires)
 
 
 class Caller(Struct, frozen=True):
@@ -55,7 +55,7 @@ os.register_at_fork(after_in_child=_drawn.clear)
 def new_request_id() -> str:
     """32 hex digits. The time comes first, so that an index of them grows at its end."""
     try:
-        return f"{time.time_ns() >> 20:012x}{_drawn.pop()}"
+        return (time.time_ns() >> 20).to_bytes(6).hex() + _drawn.pop()
     except IndexError:
         _drawn.extend(os.urandom(2560).hex(" ", 10).split())
         return new_request_id()

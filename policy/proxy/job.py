@@ -173,7 +173,8 @@ class Job:
         """From here on, bytes pass unseen in both directions."""
         self.client.relay_to(origin, self.shared.pipes)
         origin.relay_to(self.client, self.shared.pipes)
-        self.pass_on_end(self.client)
+        if self.client.ended:
+            self.pass_on_end(self.client)
 
     def pass_on_end(self, link: Link) -> None:
         """Half-close the other side once all that this one sent has gone; close after both."""

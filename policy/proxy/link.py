@@ -12,7 +12,7 @@ import socket
 import ssl
 import struct
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, cast
 
 from policy.net.eyeballs import is_connected
 from policy.net.limits import UNLIMITED, Meter
@@ -99,6 +99,13 @@ class Link:
             self._paused = False
             self._rewatch()
 
+    def start_reading(self, on_data: Callable[[bytes], None]) -> None:
+        """For a new connection. Its first bytes have usually come, and need not be polled for."""
+        self.on_data, self._events = on_data, READ
+        self._ready(READ)
+        if self.fd >= 0:
+            self._reactor.watch(self.fd, self._events, self._ready)
+
     def relay_to(self, peer: "Link", pipes: Pipes) -> None:
         """Pass every byte to the peer unseen, by splicing once the flow is heavy."""
         self._pipes = None if self._encrypted or peer._encrypted else pipes
@@ -143,9 +150,10 @@ class Link:
         if reset:
             with contextlib.suppress(OSError):
                 self.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
-        elif isinstance(self.sock, ssl.SSLSocket):
+        elif self._encrypted:
             with contextlib.suppress(OSError, ValueError):
-                self.sock.unwrap()  # sends close_notify; the answer is not awaited
+                # It sends close_notify; the answer is not awaited.
+                cast(ssl.SSLSocket, self.sock).unwrap()
         self.sock.close()
         if self._throttle:
             self._throttle.cancel()
@@ -261,7 +269,8 @@ class Link:
         self.owner.link_ended(self)
         if self.deaf:
             self.owner.link_broke(self)
-        self._rewatch()
+        if self.fd >= 0:
+            self._rewatch()
 
     def _go_deaf(self) -> None:
         self.deaf = True

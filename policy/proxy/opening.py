@@ -14,7 +14,7 @@ _TLS_FIRST_BYTES = (bytes([HANDSHAKE]), b"\x15")
 # As loose as the most lenient server; what matches must then parse strictly.
 _METHOD = rb"[\w!#$%&'*+.^`|~-]++"
 _UNFINISHED_LINE = re.compile(rb"\s*+(?:%b(?:[^\S\n][^\n]*+)?)?" % _METHOD)
-_REQUEST_LINE = re.compile(rb"\s*+%b[^\S\n][^\n]*?[^\S\n]HTTP/" % _METHOD, re.IGNORECASE)
+_REQUEST_LINE = re.compile(rb"\s*+%b[^\S\n](?=[^\n]*+\n)[^\n]*[^\S\n][Hh][Tt][Tt][Pp]/" % _METHOD)
 # HTTP/0.9 has no version and no fields, but its target can still name another site.
 _BARE_REQUEST_LINE = re.compile(rb"\s*+GET[^\S\n]++https?://", re.IGNORECASE)
 _REQUEST_START = re.compile(rb"\s*+(?:\Z|%b\s++(?:/|https?:|\Z))" % _METHOD, re.IGNORECASE)
@@ -65,17 +65,17 @@ class Opening:
 
     def _recognise(self, data: bytes) -> None:
         seen = self._seen
-        if self.is_tls:
+        if seen.startswith(_TLS_STARTS):
             self.reader = HelloReader()
         elif len(seen) > 1024 and len(seen) <= MAX_HEAD_BYTES and b"\n" not in data:
             pass  # nothing can have changed, and rereading each time would be quadratic
+        elif _REQUEST_LINE.match(seen) and not seen.startswith(_HTTP2_PREFACE):
+            self.reader = RequestHead()
         elif _UNFINISHED_LINE.fullmatch(seen):
             if len(seen) > MAX_HEAD_BYTES:
                 if _REQUEST_START.match(seen):
                     raise BadOpening(Reason.HEAD_TOO_LARGE)
                 self.passed = True
-        elif _REQUEST_LINE.match(seen) and not seen.startswith(_HTTP2_PREFACE):
-            self.reader = RequestHead()
         elif _BARE_REQUEST_LINE.match(seen):
             raise BadOpening(Reason.BAD_REQUEST)
         else:
@@ -95,15 +95,21 @@ class Opening:
 
     def _names_the_host(self, reader: HelloReader | RequestHead) -> bool:
         host = self._destination.host
-        name = reader.server_name if isinstance(reader, HelloReader) else reader.own.get(b"host")
         try:
-            if isinstance(reader, RequestHead) and not reader.target.startswith((b"/", b"*")):
-                target = reader.target.decode("ascii")
-                absolute = Url.parse(f"http://{target}" if reader.method == b"CONNECT" else target)
-                if absolute.destination.host != host or absolute.userinfo or "\\" in target:
+            if isinstance(reader, RequestHead):
+                name = reader.own.get(b"host")
+                if not (reader.target.startswith((b"/", b"*")) or _is_aimed_at(host, reader)):
                     return False
+            else:
+                name = reader.server_name
             if name is None:
                 return self._destination.address is not None
             return name == host.encode() or Destination.parse(name.decode("ascii"), 1).host == host
         except (InvalidDestination, UnicodeDecodeError):
             return False
+
+
+def _is_aimed_at(host: str, request: RequestHead) -> bool:
+    target = request.target.decode("ascii")
+    url = Url.parse(f"http://{target}" if request.method == b"CONNECT" else target)
+    return url.destination.host == host and not (url.userinfo or "\\" in target)

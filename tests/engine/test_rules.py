@@ -68,6 +68,13 @@ def test_a_policy_tells_which_checks_can_be_spared(allow, deny, refuses_none, de
     assert policy.denies_addresses == denies_addresses
 
 
+@pytest.mark.parametrize("url", ["http://11.0.0.1/", "http://[2a00:1::1]/", "http://10.0.0.1/"])
+def test_a_wildcard_in_deny_bars_addresses_too(url):
+    policy = Policy(allow=["*"], allow_private_networks=True, deny=["*:80"])
+    assert policy.check(url).rule == "*:80"
+    assert policy.check(url.replace("http", "https")).passes
+
+
 def test_allow_private_takes_no_wildcard():
     with pytest.raises(InvalidRule, match="allow_private_networks"):
         Policy(allow_private=["*"])
