@@ -36,7 +36,7 @@ class Connection:
         self._queued = b""
         self._closing = False
         self._wait(shared.timeouts.head_timeout_seconds)
-        self.link.start_reading(self._read)
+        self.link.read_into(self._read)
 
     def next_request(self, data: bytes) -> None:
         if self._shared.draining:

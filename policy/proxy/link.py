@@ -99,13 +99,6 @@ class Link:
             self._paused = False
             self._rewatch()
 
-    def start_reading(self, on_data: Callable[[bytes], None]) -> None:
-        """For a new connection. Its first bytes have usually come, and need not be polled for."""
-        self.on_data, self._events = on_data, READ
-        self._ready(READ)
-        if self.fd >= 0:
-            self._reactor.watch(self.fd, self._events, self._ready)
-
     def relay_to(self, peer: "Link", pipes: Pipes) -> None:
         """Pass every byte to the peer unseen, by splicing once the flow is heavy."""
         self._pipes = None if self._encrypted or peer._encrypted else pipes

@@ -12,7 +12,7 @@ from policy.net import reactor
 from tests.rig.lab import OTHER_PUBLIC
 from tests.rig.servers import reply
 from tests.rig.waiting import eventually
-from tests.rig.wire import basic, head
+from tests.rig.wire import Wire, basic, head
 
 
 @contextlib.contextmanager
@@ -99,6 +99,24 @@ def test_bytes_read_as_the_client_resets_are_on_record(lab):
             wire.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             wire.close()
         assert eventually(lambda: lab.recorder.closes)[0].bytes_in == len(answer)
+
+
+def test_a_closed_sockets_event_does_not_disturb_the_next_on_its_descriptor(lab):
+    lab.site()
+    accept = origin_by_hand(lab, 7)
+    leaver = lab.wire().tunnel("site.test:7").send(b"\0")
+    newcomers = [Wire(socket.socket()) for _ in range(40)]  # enough to use every free descriptor
+    with accept() as origin, contextlib.ExitStack() as stack:
+        origin.recv(1)
+        with all_at_once(lab):
+            leaver.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            leaver.close()
+            for wire in newcomers:
+                stack.callback(wire.close)
+                wire.sock.connect(("127.0.0.1", lab.port))
+                wire.send(head("GET", "http://site.test/")).half_close()
+            origin.sendall(b"too late")
+        assert [wire.reply().status for wire in newcomers] == [200] * 40
 
 
 def test_a_step_that_raises_ends_its_connection_alone(lab):
