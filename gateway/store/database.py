@@ -162,7 +162,8 @@ def _connect_at_hand(path: Path) -> sqlite3.Connection | None:
 def _sqlite_engine(path: Path) -> AsyncEngine:
     engine = create_async_engine(
         sa.URL.create("sqlite+aiosqlite", database=str(path)),
-        connect_args={"timeout": _BUSY_SECONDS},
+        # A cached statement would keep its last values, and those may be whole pages.
+        connect_args={"timeout": _BUSY_SECONDS, "cached_statements": 0},
         pool_use_lifo=True,  # a connection's pages stay cached only until another one writes
         hide_parameters=True,
     )

@@ -138,7 +138,7 @@ class Connection:
             usual = (
                 not self._head and len(data) <= _USUAL_HEAD_BYTES and data.startswith(b"CONNECT ")
             )
-            head = (whole_connect(data) if usual else self._head) or RequestHead()
+            head = (whole_connect(data.decode("latin-1")) if usual else self._head) or RequestHead()
             rest = b"" if head.done else head.feed(data)
         except Malformed as problem:
             return self._turn_away(problem.reason, str(problem))

@@ -169,10 +169,13 @@ class RequestHead(Head):
 
 
 @lru_cache(maxsize=4096)
-def whole_connect(data: bytes) -> RequestHead | None:
-    """The head, if these bytes are just that. A client sends the same for each tunnel to a host."""
+def whole_connect(text: str) -> RequestHead | None:
+    """The head, if this read is just that. A client sends the same for each tunnel to a host.
+
+    It takes a copy, as Latin-1: a kept read would split the heap's room for the next buffer.
+    """
     head = RequestHead()
-    return head if not head.feed(data) and head.done else None
+    return head if not head.feed(text.encode("latin-1")) and head.done else None
 
 
 class ResponseHead(Head):

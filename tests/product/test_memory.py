@@ -1,4 +1,4 @@
-"""What has failed leaves nothing large behind. The collector would not see to it in time."""
+"""Work that is over leaves nothing large behind. The collector would not see to it in time."""
 
 import gzip
 import json
@@ -6,6 +6,8 @@ import json
 import psutil
 import pytest
 
+from gateway.settings.model import ServerSettings
+from gateway.store.database import open_database
 from tests.rig.servers import reply
 
 MIB, CALLS = 1 << 20, 40
@@ -73,3 +75,14 @@ def test_a_providers_failures_are_let_go(gateway, hosts, raw):
 
     assert growth(gateway.start(), search) < CALLS * MIB / 3
     assert len(site.requests) > CALLS
+
+
+async def test_the_values_of_past_statements_are_let_go(tmp_path):
+    """Each size of batch is a statement of its own."""
+    value, sizes = bytes(4 * MIB), []
+    async with open_database(ServerSettings(data_dir=tmp_path)) as database:
+        for number in range(CALLS):
+            async with database.reading() as connection:
+                await connection.exec_driver_sql(f"SELECT length(?), {number}", (value,))
+            sizes.append(psutil.Process().memory_info().rss)
+    assert sizes[-1] - sizes[4] < CALLS * MIB
