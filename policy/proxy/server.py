@@ -96,6 +96,7 @@ class Proxy:
                     sock = tls.wrap_socket(
                         wrapped(sock), server_side=True, do_handshake_on_connect=False
                     )
+                Connection(shared, sock, address[0])
             except BlockingIOError:
                 return
             except OSError as error:
@@ -103,7 +104,6 @@ class Proxy:
                     # After the first, this error does not show that anyone is waiting.
                     return None if accepted else self._rest(listener, tls)
                 continue
-            Connection(shared, sock, address[0])
             if len(shared.waiting) > _MIN_WAITING:
                 self._make_room()
         return None

@@ -1,6 +1,7 @@
 """Events that the proxy finds all at once, and serves in steps."""
 
 import contextlib
+import errno
 import queue
 import socket
 import struct
@@ -117,6 +118,21 @@ def test_a_closed_sockets_event_does_not_disturb_the_next_on_its_descriptor(lab)
                 wire.send(head("GET", "http://site.test/")).half_close()
             origin.sendall(b"too late")
         assert [wire.reply().status for wire in newcomers] == [200] * 40
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.ENOMEM])
+def test_a_connection_that_cannot_be_watched_does_not_end_the_listener(lab, monkeypatch, code):
+    def refuse_once(*arguments):
+        monkeypatch.undo()
+        raise OSError(code, "as epoll_ctl may")
+
+    lab.site()
+    lab.set_timeouts(head_timeout_seconds=0.5)
+    monkeypatch.setattr(lab.reactor, "watch", refuse_once)
+    with contextlib.suppress(ConnectionResetError):
+        assert lab.wire().send(head("GET", "http://site.test/")).rest() == b""
+    lab.set_timeouts()
+    assert lab.wire().get("http://site.test/").status == 200
 
 
 def test_a_step_that_raises_ends_its_connection_alone(lab):
