@@ -36,7 +36,8 @@ class Connection:
         self._queued = b""
         self._closing = False
         self._wait(shared.timeouts.head_timeout_seconds)
-        self.link.read_into(self._read)
+        # The kernel may refuse to watch it. In a step, that ends this connection alone.
+        shared.reactor.then(self.link, self.link.read_into, self._read)
 
     def next_request(self, data: bytes) -> None:
         if self._shared.draining:

@@ -17,6 +17,7 @@ from policy.proxy.descriptors import connection_capacity
 from policy.proxy.shared import Authenticate, Shared
 
 _TICK_SECONDS = 0.5
+_REST_SECONDS = 0.1
 _ACCEPTS_EACH_TURN = 64
 _MAX_WAITING = 16_384
 _MIN_WAITING = 64
@@ -121,7 +122,13 @@ class Proxy:
             next(iter(self._shared.waiting)).close()
         else:
             self._shared.reactor.watch(listener.fileno(), 0, lambda _: None)
-            self._loop.call_later(0.1, self._watch, listener, tls)
+            self._loop.call_later(_REST_SECONDS, self._wake, listener, tls)
+
+    def _wake(self, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
+        try:
+            self._watch(listener, tls)
+        except OSError:  # watching takes the kernel's memory too
+            self._loop.call_later(_REST_SECONDS, self._wake, listener, tls)
 
     def _tick(self) -> None:
         """One sweep stands in for a timer on every connection."""

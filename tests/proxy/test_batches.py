@@ -120,19 +120,42 @@ def test_a_closed_sockets_event_does_not_disturb_the_next_on_its_descriptor(lab)
         assert [wire.reply().status for wire in newcomers] == [200] * 40
 
 
-@pytest.mark.parametrize("code", [errno.ENOSPC, errno.ENOMEM])
-def test_a_connection_that_cannot_be_watched_does_not_end_the_listener(lab, monkeypatch, code):
-    def refuse_once(*arguments):
+def refuse_to_watch_once(lab, monkeypatch, code):
+    def refuse(fd, events, handler):
+        if not events:
+            return watch(fd, events, handler)
         monkeypatch.undo()
         raise OSError(code, "as epoll_ctl may")
 
+    watch = lab.reactor.watch
+    monkeypatch.setattr(lab.reactor, "watch", refuse)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.ENOMEM])
+def test_a_connection_that_cannot_be_watched_ends_alone(lab, monkeypatch, code):
     lab.site()
-    lab.set_timeouts(head_timeout_seconds=0.5)
-    monkeypatch.setattr(lab.reactor, "watch", refuse_once)
+    bystander = lab.wire()
+    assert bystander.get("http://10.0.0.1/").status == 403
+    refuse_to_watch_once(lab, monkeypatch, code)
     with contextlib.suppress(ConnectionResetError):
         assert lab.wire().send(head("GET", "http://site.test/")).rest() == b""
-    lab.set_timeouts()
-    assert lab.wire().get("http://site.test/").status == 200
+    assert [wire.get("http://site.test/").status for wire in (bystander, lab.wire())] == [200, 200]
+    assert lab.faults.pop()["exception"].errno == code
+
+
+def test_a_listener_outlasts_a_shortage_of_memory(lab, monkeypatch):
+    class Listener(socket.socket):
+        def _accept(self):
+            del Listener._accept
+            raise OSError(errno.ENOMEM, "as accept may")
+
+    lab.site()
+    listener = Listener()
+    listener.bind(("127.0.0.1", 0))
+    listener.listen()
+    lab.call(lab.proxy.listen, listener)
+    refuse_to_watch_once(lab, monkeypatch, errno.ENOMEM)
+    assert lab.wire(listener.getsockname()[1]).get("http://site.test/").status == 200
 
 
 def test_a_step_that_raises_ends_its_connection_alone(lab):
