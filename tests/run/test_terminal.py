@@ -64,9 +64,9 @@ def test_a_shell_inside_has_job_control_and_the_windows_size(shell):
     assert "job control" not in shell.type(f"{COMMAND} run -- {inner}\n", then="inner> ")
     assert "31 101" in shell.type("stty size < /dev/tty\n", then="inner> ")
 
-    shell.type(
-        "sh -c 'trap \"stty size\" WINCH; echo $((6*7)); while :; do sleep .05; done'\n", then="42"
-    )
+    # Not dash, which cannot be stopped while it waits in vfork for a child that has been.
+    watcher = 'trap "stty size" WINCH; echo $((6*7)); while :; do sleep .05; done'
+    shell.type(f"bash -c '{watcher}'\n", then="42")
     termios.tcsetwinsize(shell.master, (40, 120))
     shell.expect("40 120")
     assert "Stopped" in shell.type("\x1a", then="inner> ")
