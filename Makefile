@@ -61,6 +61,8 @@ $(SERVE_ENV)/installed $(TEST_ENV)/installed $(BENCH_ENV)/installed $(FUZZ_ENV)/
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-deps --require-hashes $(addprefix -r ,$(filter %.txt,$^))
 	$(@D)/bin/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@# The parsers may write no file, so each would compile its code at every start.
+	$(@D)/bin/python -m compileall -q gateway policy
 	@touch $@
 
 $(LANGCHAIN_ENV)/installed: $(SMOKE)/requirements.txt
