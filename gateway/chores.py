@@ -9,6 +9,7 @@ import structlog
 
 from gateway.accounts.keys import POLL_SECONDS
 from gateway.core import Core
+from gateway.memory import settle_in
 
 log = structlog.get_logger()
 
@@ -20,6 +21,7 @@ Schedule = dict[str, tuple[float, Chore]]
 @contextlib.asynccontextmanager
 async def keeping_house(core: Core, more: Schedule | None = None) -> AsyncIterator[None]:
     """Does what any process must, be it a server or a long command, and `more`."""
+    settle_in()
     trail = core.trail
     schedule: Schedule = {
         "refreshing the keys": (POLL_SECONDS, core.refresh_keys),

@@ -30,8 +30,8 @@ from gateway.cli import (
 from gateway.cli.common import Config, warn
 from gateway.errors import Failure, SettingsError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""Imports make many objects and little garbage."""
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
+"""More than start-up makes, since little of that is garbage. A process that stays lowers it."""
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -1,7 +1,6 @@
 """`egressgate audit verify`, `reindex` and `checkpoint`: prove the log whole."""
 
 import contextlib
-import gc
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -137,7 +136,6 @@ async def _compare_index(
 
     horizon = stamp(datetime.now(UTC) - timedelta(days=settings.audit.retention_days))
     folder, broken = _journal_folder(settings), {problem.chain for problem in known}
-    gc.set_threshold(200_000)  # the rows are many short-lived tuples, with no cycles
     async with open_database(settings.server) as database:
         return await compare_index(database, folder, sealer, horizon, broken, advance)
 

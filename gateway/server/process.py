@@ -21,7 +21,6 @@ from gateway.core import Core, open_core, read_roster
 from gateway.errors import SettingsError
 from gateway.listening import bound_endpoint, load_certificate, new_tls_context
 from gateway.server.first_keys import make_first_keys
-from gateway.server.memory import settle_in
 from gateway.server.sockets import Sockets
 from gateway.settings import Settings
 from gateway.settings.load import SettingsSource
@@ -99,7 +98,6 @@ class Server:
             listener = Listener(app, core.settings.server.drain_seconds)
             await listener.start(sockets.by_name[name], self._tls)
             self._listeners.append(listener)
-        settle_in()
         self._post.on_serving(core.settings)
         self._started.set()
 

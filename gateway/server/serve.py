@@ -7,7 +7,7 @@ from pathlib import Path
 import uvloop
 
 from gateway.listening import raise_descriptor_limit
-from gateway.server.memory import share_one_heap
+from gateway.memory import share_one_heap
 from gateway.server.process import Orders, Post, run_process
 from gateway.server.reloads import Attempt, Tally, Wishes
 from gateway.server.sockets import Sockets
