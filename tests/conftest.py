@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from gateway.memory import settle_in
 from tests.rig import postgres as postgresql
 from tests.rig import sealed as sealing
 from tests.rig.gateway import Gateway
@@ -20,6 +21,10 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
+
+
+def pytest_collection_finish(session):
+    settle_in()  # or every full collection would look through all the SDKs
 
 
 def pytest_sessionfinish(session):
