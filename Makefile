@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# orjson and onnxruntime have no build for a later Python.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 SERVE_ENV := .venv
 TEST_ENV := .venv-test
 LANGCHAIN_ENV := .venv-langchain
@@ -43,7 +45,7 @@ lint: $(TEST_ENV)/installed
 	$(TEST_ENV)/bin/lint-imports
 
 # Needs uv. Add ARGS=--upgrade to move the pins.
-COMPILE := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header
+COMPILE := uv pip compile --quiet --universal --python-version $(PYTHON_VERSION) --generate-hashes --no-header
 requirements:
 	$(COMPILE) $(ARGS) pyproject.toml --group build -o requirements.txt
 	$(COMPILE) $(ARGS) pyproject.toml --all-extras --group build --group dev -c requirements.txt -o requirements-dev.txt
@@ -57,7 +59,7 @@ $(TEST_ENV)/installed: requirements-dev.txt pyproject.toml
 $(BENCH_ENV)/installed: requirements-dev.txt tests/bench/requirements.txt pyproject.toml
 $(FUZZ_ENV)/installed: requirements-dev.txt fuzz/requirements.txt pyproject.toml
 $(SERVE_ENV)/installed $(TEST_ENV)/installed $(BENCH_ENV)/installed $(FUZZ_ENV)/installed:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c '' || { echo "Install Python $(PYTHON_VERSION), or name it: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-deps --require-hashes $(addprefix -r ,$(filter %.txt,$^))
 	$(@D)/bin/python -m pip install --quiet --no-deps --no-build-isolation --editable .

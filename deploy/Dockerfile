@@ -1,5 +1,5 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t egressgate:0.1.0 .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-bookworm AS build
 WORKDIR /source
 COPY requirements.txt ./
 RUN python -m venv /opt/egressgate \
@@ -9,7 +9,7 @@ COPY gateway gateway
 COPY policy policy
 RUN /opt/egressgate/bin/pip install --no-cache-dir --no-deps --no-build-isolation .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 # With no home, a missing audit or master key is an error, and not a key that dies with the container.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends curl tini \

@@ -158,7 +158,7 @@ def socket_pair():
 def received(sock):
     try:
         return sock.recv(1 << 20)
-    except (BlockingIOError, ConnectionError):
+    except BlockingIOError, ConnectionError:
         return b""
 
 

@@ -2,12 +2,9 @@
 
 import asyncio
 from collections.abc import Coroutine, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def side_by_side(jobs: Iterable[Coroutine[object, object, T]]) -> list[T]:
+async def side_by_side[T](jobs: Iterable[Coroutine[object, object, T]]) -> list[T]:
     """Their results, in order. The first error ends the rest, and is raised as itself."""
     listed = list(jobs)
     if len(listed) == 1:

@@ -30,7 +30,7 @@ def parse_http_date(text: str) -> datetime | None:
 
     try:
         moment = parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -74,7 +74,7 @@ def parse_moment(text: str, *, ahead: bool = False) -> datetime:
         if _CLOCK.fullmatch(word):
             word = f"{now.date()}T{word.zfill(5)}"
         return datetime.fromisoformat(word.upper()).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(
             f"{text!a} is not a time such as 2h, 30d, yesterday or 2027-01-31T12:00Z"
         ) from None

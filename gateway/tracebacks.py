@@ -3,22 +3,18 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import ParamSpec, TypeVar
 
 from policy.net.errors import EgressError
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
-
-def without_tracebacks(
+def without_tracebacks[**P, T](
     expected: type[Exception],
-) -> Callable[[Callable[_P, Awaitable[_T]]], Callable[_P, Coroutine[object, object, _T]]]:
+) -> Callable[[Callable[P, Awaitable[T]]], Callable[P, Coroutine[object, object, T]]]:
     """For work whose `expected` errors, like the network's, are never logged with their frames."""
 
-    def decorate(work: Callable[_P, Awaitable[_T]]) -> Callable[_P, Coroutine[object, object, _T]]:
+    def decorate(work: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[object, object, T]]:
         @functools.wraps(work)
-        async def wrapper(*arguments: _P.args, **options: _P.kwargs) -> _T:
+        async def wrapper(*arguments: P.args, **options: P.kwargs) -> T:
             try:
                 return await work(*arguments, **options)
             except (expected, EgressError, asyncio.CancelledError) as error:

@@ -18,7 +18,7 @@ class Address(NamedTuple):
 
     @staticmethod
     @lru_cache(maxsize=4096)
-    def parse(text: str) -> "Address":
+    def parse(text: str) -> Address:
         """Read plain dotted-decimal or IPv6 text. URL spellings belong to `Destination`."""
         try:
             parsed = netaddr.IPAddress(text, 6 if ":" in text else 4)
@@ -29,13 +29,13 @@ class Address(NamedTuple):
         return Address.from_value(int(parsed))
 
     @staticmethod
-    def from_value(value: int) -> "Address":
+    def from_value(value: int) -> Address:
         if value >> 32 == 0xFFFF:
             return Address(str(netaddr.IPAddress(value ^ _MAPPED, 4)), value)
         return Address(str(netaddr.IPAddress(value, 6)), value)
 
     @staticmethod
-    def from_ipv4_bits(bits: int) -> "Address":
+    def from_ipv4_bits(bits: int) -> Address:
         return Address.from_value(_MAPPED | bits)
 
     @property
@@ -51,7 +51,7 @@ class Range(NamedTuple):
     prefix: int
 
     @staticmethod
-    def parse(text: str) -> "Range":
+    def parse(text: str) -> Range:
         """Read `ADDRESS/LENGTH`, or one address."""
         start, slash, length = text.partition("/")
         address = Address.parse(start)

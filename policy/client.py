@@ -45,7 +45,7 @@ class Reply:
         parameters = parse_mimetype(self.headers.get("Content-Type", "")).parameters
         try:
             return self.body.decode(parameters.get("charset", "utf-8"), "replace")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             return self.body.decode("utf-8", "replace")
 
     def json(self) -> Any:

@@ -13,9 +13,6 @@ class Verdict(StrEnum):
     WOULD_DENY = "would_deny"
 
 
-_DENY = Verdict.DENY  # Python 3.11 is slow to find an enum's members
-
-
 class Decision(NamedTuple):
     verdict: Verdict
     reason: Reason
@@ -33,10 +30,10 @@ class Decision(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        return self.verdict is not _DENY
+        return self.verdict is not Verdict.DENY
 
     @staticmethod
     def refusal(
         reason: Reason, *, setting: str | None = None, remedy: str | None = None
-    ) -> "Decision":
+    ) -> Decision:
         return Decision(Verdict.DENY, reason, setting=setting, remedy=remedy)

@@ -39,7 +39,7 @@ class Destination(NamedTuple):
     """Set when the host is an address."""
 
     @staticmethod
-    def parse(authority: str, default_port: int | None = None) -> "Destination":
+    def parse(authority: str, default_port: int | None = None) -> Destination:
         """Read `host:port`, or a bare host when there is a default port."""
         if len(authority) > _MAX_AUTHORITY_LENGTH:
             raise InvalidDestination("the host is too long")
@@ -65,7 +65,7 @@ class Url(NamedTuple):
     userinfo: str = ""
 
     @staticmethod
-    def parse(text: str, base: "Url | None" = None) -> "Url":
+    def parse(text: str, base: Url | None = None) -> Url:
         if len(text) > MAX_URL_LENGTH:
             raise InvalidDestination(f"the URL is longer than {MAX_URL_LENGTH} characters")
         try:

@@ -15,9 +15,6 @@ from policy.surroundings import Surroundings
 
 _LOOPBACK = (Address.parse("127.0.0.1"), Address.parse("::1"))
 PLAIN_SURROUNDINGS = Surroundings()
-# Python 3.11 is slow to find an enum's members, and every allowed request needs these.
-_PUBLIC, _PRIVATE, _PLACEHOLDER = Scope.PUBLIC, Scope.PRIVATE, Scope.PLACEHOLDER
-_ALLOW, _ALLOWED = Verdict.ALLOW, Reason.ALLOWED
 _NEVER = {
     Scope.METADATA: Decision.refusal(Reason.METADATA),
     Scope.LINK_LOCAL: Decision.refusal(Reason.LINK_LOCAL),
@@ -185,10 +182,10 @@ class Policy:
         surroundings, port, rule = self._surroundings, destination.port, None
         for address in addresses:
             scope, carried = self._scope(address)
-            if scope is _PLACEHOLDER and destination.address is None:
+            if scope is Scope.PLACEHOLDER and destination.address is None:
                 if not surroundings.placeholder_dns:
                     return _PLACEHOLDER_ANSWER._replace(addresses=addresses)
-            elif scope is not _PUBLIC and scope is not _PRIVATE:
+            elif scope is not Scope.PUBLIC and scope is not Scope.PRIVATE:
                 return _NEVER[scope]._replace(addresses=addresses)
             for form in (address,) if carried is address else (address, carried):
                 if surroundings.is_own(form, port):
@@ -201,7 +198,7 @@ class Policy:
         self, destination: Destination, address: Address, usual_port: bool, relaxed: bool
     ) -> Decision:
         scope, carried = self._scope(address)
-        if scope is _PRIVATE:
+        if scope is Scope.PRIVATE:
             if not (rule := self._private_rule(address, destination.port, usual_port)):
                 return self._private(destination, (address,))
         else:
@@ -209,7 +206,7 @@ class Policy:
             rule = pick(listings, destination.port, usual_port) or (EVERYTHING if relaxed else None)
             if not rule:
                 return self._lacking(destination, "allow", bool(listings), (address,))
-        return Decision(_ALLOW, _ALLOWED, rule, (address,))
+        return Decision(Verdict.ALLOW, Reason.ALLOWED, rule, (address,))
 
     def _admit_localhost(
         self, destination: Destination, name_rule: str | None, usual_port: bool
@@ -243,7 +240,7 @@ class Policy:
         private_rule, unpinned = None, False
         for address in answers:
             scope, _ = self._scope(address)
-            if scope is _PRIVATE:
+            if scope is Scope.PRIVATE:
                 private_rule = private_name_rule or self._private_rule(
                     address, destination.port, usual_port
                 )
@@ -251,9 +248,9 @@ class Policy:
                     return self._private(destination, answers)
             elif name_rule is None:
                 return self._lacking(destination, "allow", True, answers)
-            unpinned = unpinned or scope is _PLACEHOLDER
+            unpinned = unpinned or scope is Scope.PLACEHOLDER
         rule = private_rule or name_rule
-        return Decision(_ALLOW, _ALLOWED, rule, answers, False, unpinned)
+        return Decision(Verdict.ALLOW, Reason.ALLOWED, rule, answers, False, unpinned)
 
     def _private_rule(self, address: Address, port: int, usual_port: bool) -> str | None:
         return pick(self._allow_private.for_address(address), port, usual_port) or (

@@ -31,7 +31,7 @@ class Rule(NamedTuple):
     port: int | None
 
     @staticmethod
-    def parse(text: str) -> "Rule":
+    def parse(text: str) -> Rule:
         text = text.strip()
         try:
             return Rule(text, *_read(text))

@@ -85,7 +85,7 @@ services:
   agent:
     <<: *confined
     profiles: [example]
-    image: python:3.11-slim-bookworm
+    image: python:3.14-slim-bookworm
     user: "10003:10003"
     restart: "no"
     command:

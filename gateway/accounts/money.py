@@ -47,7 +47,7 @@ class Cost(NamedTuple):
     def total(self) -> int:
         return sum(self)
 
-    def plus(self, other: "Cost") -> "Cost":
+    def plus(self, other: Cost) -> Cost:
         return Cost(*map(sum, zip(self, other, strict=True)))
 
 

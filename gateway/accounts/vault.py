@@ -78,7 +78,7 @@ class Vault:
             return [Listed(*row) for row in await connection.execute(query)]
 
     @cached_property
-    def _cipher(self) -> "AESGCM":
+    def _cipher(self) -> AESGCM:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         settings = self._settings

@@ -28,7 +28,7 @@ class _Handler(web.RequestHandler):
     aiohttp would echo it, and log a traceback for each, which lets anyone flood the log.
     """
 
-    listener: "Listener"
+    listener: Listener
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)

@@ -45,7 +45,7 @@ class McpDoor:
             return await self._exchange(await asyncio.shield(self._manager), call, body)
 
     async def _exchange(
-        self, manager: "StreamableHTTPSessionManager", call: Call, body: bytes
+        self, manager: StreamableHTTPSessionManager, call: Call, body: bytes
     ) -> web.Response:
         incoming: asyncio.Queue[Message] = asyncio.Queue()
         incoming.put_nowait({"type": "http.request", "body": body})
@@ -82,7 +82,7 @@ class McpDoor:
         return response
 
 
-async def _run(ready: "asyncio.Future[StreamableHTTPSessionManager]") -> None:
+async def _run(ready: asyncio.Future[StreamableHTTPSessionManager]) -> None:
     await asyncio.to_thread(importlib.import_module, "gateway.mcp.server")  # most of a second
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 

@@ -39,7 +39,7 @@ async def read_body(request: web.Request) -> bytes:
         raise ApiError(413, "INVALID_REQUEST_BODY", message) from None
     except TimeoutError:
         raise ApiError(408, "INVALID_REQUEST", "The request body did not arrive in time.") from None
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+    except web.RequestPayloadError, HttpProcessingError, ConnectionError:
         message = "The request body is cut short, or is not in the encoding that it claims."
         raise ApiError(400, "INVALID_REQUEST_BODY", message) from None
 

@@ -205,13 +205,13 @@ class _Balance:
                 factor += hash((owner, HOUR, start))
             else:
                 factor = hash((owner, grain, start))
-            weight += factor * index(sum(map(mul, amounts, weights)))
+            weight += factor * index(sum(map(mul, amounts, weights, strict=True)))
         return weight
 
 
 def _indexed_lines(
     segments: Sequence[Segment], cursor: Cursor, matched: set[str]
-) -> Generator[str, None, None]:
+) -> Generator[str]:
     """But for those already `matched`, which it crosses off."""
     for segment in segments:
         position = 0

@@ -124,7 +124,7 @@ async def in_order(
     *,
     backwards: bool = False,
     likely: int | None = None,
-) -> AsyncGenerator[Found, None]:
+) -> AsyncGenerator[Found]:
     """Oldest first, unless `backwards`. The caller expects to stop after a `likely` number."""
     columns = audit_records.c
     order = [each.desc() if backwards else each for each in (columns.time, columns.id)]
@@ -158,7 +158,7 @@ async def _newest(
 
 async def _rows(
     connection: AsyncConnection, query: sa.Select[str, Any], likely: int | None
-) -> AsyncGenerator[sa.Row[str, Any], None]:
+) -> AsyncGenerator[sa.Row[str, Any]]:
     """All of them. A limit near the `likely` need spares the database sorting the rest."""
     start, step = 0, _MAX_ID if likely is None else min(2 * likely + 10, _MAX_ID)
     while True:

@@ -66,7 +66,7 @@ class Registry:
         try:
             with self.path.open("rb") as file:
                 key_id = orjson.loads(file.readline())["key_id"]
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return  # damage is for `verify` to report; it must not stop the recording
         if key_id != self._sealer.key_id:
             raise SettingsError(

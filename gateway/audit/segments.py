@@ -22,11 +22,11 @@ class Head(NamedTuple):
     mac: str
 
     @staticmethod
-    def of(line: bytes) -> "Head | None":
+    def of(line: bytes) -> Head | None:
         try:
             record = orjson.loads(line)
             head = Head(record["seq"], record["time"], record["mac"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return None
         well_typed = tuple(map(type, head)) == (int, str, str) and 0 < head.seq < 2**63
         return head if well_typed else None
@@ -38,7 +38,7 @@ class Segment(NamedTuple):
     path: Path
 
     @staticmethod
-    def at(folder: Path, chain: str, first_seq: int) -> "Segment":
+    def at(folder: Path, chain: str, first_seq: int) -> Segment:
         return Segment(chain, first_seq, folder / f"{chain}-{first_seq:012}.jsonl")
 
 

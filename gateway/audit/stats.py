@@ -206,7 +206,7 @@ def _plus(tallies: list[Tally], more: Sums, part: int) -> list[Tally]:
     by_name = {each.name: each for each in tallies}
     for key, amounts in more.items():
         name, *known = by_name.get(key[part], Tally(key[part]))
-        by_name[key[part]] = Tally._make((name, *map(add, known, amounts)))
+        by_name[key[part]] = Tally._make((name, *map(add, known, amounts, strict=True)))
     return [*by_name.values()]
 
 

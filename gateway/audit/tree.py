@@ -20,7 +20,7 @@ class Node:
     record: Record
     close: Record | None = None
     """How the connection ended, if one was made and has."""
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
 
 async def request_tree(database: Database, request_id: str) -> list[Node]:

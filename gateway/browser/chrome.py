@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Coroutine
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from playwright.async_api import Browser
@@ -18,7 +18,6 @@ from policy.net.resolver import Resolver
 
 log = structlog.get_logger()
 
-T = TypeVar("T")
 _TABS_EACH_RUN = 200
 """Chrome keeps a little of every context that it has closed."""
 
@@ -69,7 +68,7 @@ class Chrome:
         opening = Tab.open(run.browser, self._proxy_url, self._settings.fetch.user_agent)
         return self._in_background(opening)
 
-    def _in_background(self, job: Coroutine[object, object, T]) -> asyncio.Task[T]:
+    def _in_background[T](self, job: Coroutine[object, object, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(job)
         self._chores.add(task)
         task.add_done_callback(self._forget)

@@ -55,7 +55,7 @@ class Tab:
         context.on("page", _close_popup)
 
     @staticmethod
-    async def open(browser: Browser, proxy_url: str, user_agent: str) -> "Tab":
+    async def open(browser: Browser, proxy_url: str, user_agent: str) -> Tab:
         """Dialogs are dismissed and downloads refused, since nothing here asks otherwise."""
         ticket = new_ticket()
         context = await browser.new_context(

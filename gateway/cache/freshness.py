@@ -48,7 +48,7 @@ class Terms(NamedTuple):
     noindex: bool
 
     @staticmethod
-    def of(response: Response) -> "Terms":
+    def of(response: Response) -> Terms:
         heads = [
             (each, _directives(each)) for each in (*response.redirect_headers, response.headers)
         ]

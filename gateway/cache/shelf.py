@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from compression import zstd
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from gateway.store.database import Database
 from gateway.store.revisions import Revision
 from gateway.store.schema import web_documents, web_pages
 from gateway.times import stamp
-from policy.net.codings import zstd
 
 Row = dict[str, Any]
 

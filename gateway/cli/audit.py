@@ -69,7 +69,7 @@ def tail(
     filters, as_json = log.filters, wants_json(as_json)
     policies = {} if as_json else log.present_policies()
 
-    async def job(source: "Source") -> None:
+    async def job(source: Source) -> None:
         (records, cursor), failing = await latest(source.database, filters, lines), False
         if not as_json:
             say_tail_row(HEADINGS)
@@ -147,7 +147,7 @@ def export(
     log.read(lambda source: write(source, log.filters))
 
 
-async def _say_lines(source: "Source", filters: "Filters", limit: int | None = None) -> None:
+async def _say_lines(source: Source, filters: Filters, limit: int | None = None) -> None:
     from gateway.audit.export import as_json_line
     from gateway.audit.query import find_lines
 
@@ -155,7 +155,7 @@ async def _say_lines(source: "Source", filters: "Filters", limit: int | None = N
         sys.stdout.write(f"{as_json_line(line)}\n")
 
 
-async def _say_csv(source: "Source", filters: "Filters") -> None:
+async def _say_csv(source: Source, filters: Filters) -> None:
 
     from gateway.audit.export import as_csv_line, csv_heading
     from gateway.audit.query import find_records

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from gateway.cli.common import Config, run, warn
 from gateway.cli.filters import FILTERS, JournalCopy, parse_filters
@@ -15,17 +15,16 @@ if TYPE_CHECKING:
     from gateway.audit.source import Source
     from gateway.cli.audit_views import Policies
 
-T = TypeVar("T")
 Command = Callable[..., None]
 
 
 class Log:
-    def __init__(self, config: Path | None, copy: Path | None, filters: "Filters") -> None:
+    def __init__(self, config: Path | None, copy: Path | None, filters: Filters) -> None:
         from gateway.settings import load_settings
 
         self.settings, self._copy, self.filters = load_settings(config), copy, filters
 
-    def read(self, job: Callable[["Source"], Awaitable[T]]) -> T:
+    def read[T](self, job: Callable[[Source], Awaitable[T]]) -> T:
         from gateway.audit.segments import audit_folder
         from gateway.audit.source import open_source
 
@@ -40,7 +39,7 @@ class Log:
 
         return run(opened())
 
-    def present_policies(self) -> "Policies":
+    def present_policies(self) -> Policies:
         """They sharpen a remedy. The log must stay readable while they are wrong."""
         from gateway.settings.policies import build_policies, own_listeners
 

@@ -110,9 +110,7 @@ def checkpoint(as_json: AsJson = False, config: Config = None) -> None:
     say_json(make_checkpoint(sealer, heads_on_disk(folder)))
 
 
-def _verify_journal(
-    folder: Path, sealer: "Sealer", witnessed: list[tuple[str, "Head"]]
-) -> "Report":
+def _verify_journal(folder: Path, sealer: Sealer, witnessed: list[tuple[str, Head]]) -> Report:
     from gateway.audit.checkpoint import heads_on_disk
     from gateway.audit.segments import list_chains
     from gateway.audit.verify import verify
@@ -126,8 +124,8 @@ def _verify_journal(
 
 
 async def _compare_index(
-    settings: "Settings", sealer: "Sealer", known: list["Problem"], advance: "Advance"
-) -> list["Problem"]:
+    settings: Settings, sealer: Sealer, known: list[Problem], advance: Advance
+) -> list[Problem]:
     from datetime import UTC, datetime, timedelta
 
     from gateway.audit.compare import compare_index
@@ -141,7 +139,7 @@ async def _compare_index(
 
 
 @contextlib.contextmanager
-def _progress(title: str, records: int) -> Iterator["Advance"]:
+def _progress(title: str, records: int) -> Iterator[Advance]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -153,7 +151,7 @@ def _progress(title: str, records: int) -> Iterator["Advance"]:
         yield lambda count: progress.advance(task, count)
 
 
-def _journal_folder(settings: "Settings") -> Path:
+def _journal_folder(settings: Settings) -> Path:
     from gateway.audit.segments import audit_folder
 
     folder = audit_folder(settings.server.data_dir)
@@ -162,7 +160,7 @@ def _journal_folder(settings: "Settings") -> Path:
     return folder
 
 
-async def _indexed_heads(settings: "Settings") -> list[tuple[str, "Head"]]:
+async def _indexed_heads(settings: Settings) -> list[tuple[str, Head]]:
     """The index is a second witness to how long each chain was."""
     from gateway.audit.index import AuditIndex
     from gateway.audit.segments import list_chains

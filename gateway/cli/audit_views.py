@@ -36,7 +36,7 @@ def row(record: Record, policies: Policies) -> tuple[object, ...]:
 def say_tail_row(cells: Sequence[object]) -> None:
     """At fixed widths, since the rows to come are not known."""
     texts = (_one_line(cell or "-") for cell in cells)
-    say("  ".join(map(str.ljust, texts, _TAIL_WIDTHS)))
+    say("  ".join(map(str.ljust, texts, _TAIL_WIDTHS, strict=True)))
 
 
 def say_tree(roots: Sequence[Node], policies: Policies) -> None:

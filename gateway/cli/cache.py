@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,6 @@ from gateway.errors import SettingsError
 if TYPE_CHECKING:
     from gateway.cache.stock import Choice, Stock
 
-T = TypeVar("T")
 
 app = typer.Typer(help="Inspect, prune and purge the page cache. By itself it gives the totals.")
 
@@ -85,7 +84,7 @@ def prune(as_json: AsJson = False, config: Config = None) -> None:
 
 def _choice(
     urls: list[str] | None, org: str | None, host: str | None, before: str | None
-) -> "Choice":
+) -> Choice:
     from gateway.cache.copies import SHARED
     from gateway.cache.stock import Choice
     from gateway.pages.job import with_scheme
@@ -100,7 +99,7 @@ def _choice(
     )
 
 
-def _look(config: Path | None, question: Callable[["Stock"], Awaitable[T]]) -> T:
+def _look[T](config: Path | None, question: Callable[[Stock], Awaitable[T]]) -> T:
     from gateway.cache.stock import Stock
     from gateway.settings import load_settings
     from gateway.store.database import open_database
@@ -112,7 +111,7 @@ def _look(config: Path | None, question: Callable[["Stock"], Awaitable[T]]) -> T
     return run(job())
 
 
-def _remove(config: Path | None, action: str, choice: "Choice | None", as_json: bool) -> None:
+def _remove(config: Path | None, action: str, choice: Choice | None, as_json: bool) -> None:
     import time
 
     from gateway.audit.redact import redact_url

@@ -37,7 +37,7 @@ def check(
     raise typer.Exit(int(refused))
 
 
-def client_policies(settings: "Settings") -> Callable[[str | None], "Policy"]:
+def client_policies(settings: Settings) -> Callable[[str | None], Policy]:
     """Finds a client's policy. It opens the database only for one that is not in the settings."""
     import contextlib
     import functools
@@ -58,7 +58,7 @@ def client_policies(settings: "Settings") -> Callable[[str | None], "Policy"]:
     roster = Roster(settings, build_policies(settings, own))
 
     @functools.cache
-    def policy_of(client: str | None) -> "Policy":
+    def policy_of(client: str | None) -> Policy:
         if client is None or roster.configured(client):
             return roster.named(client).policy
         return roster.named(client, run(active_grants(settings))).policy
@@ -74,7 +74,7 @@ def _each(urls: list[str]) -> Iterator[str]:
             yield url
 
 
-def _explanation(url: str, decision: "Decision") -> str:
+def _explanation(url: str, decision: Decision) -> str:
     lines = [f"{decision.verdict:<5}  {' '.join(url.split())}"]
     rule = f' (rule "{decision.rule}")' if decision.rule else ""
     lines.append(f"{decision.reason}: {decision.reason.sentence}{rule}")

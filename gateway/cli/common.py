@@ -5,13 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from gateway.errors import SettingsError
-
-T = TypeVar("T")
 
 Config = Annotated[
     Path | None,
@@ -26,7 +24,7 @@ Client = Annotated[
 _TERMINAL_CODES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def run(job: Coroutine[object, object, T]) -> T:
+def run[T](job: Coroutine[object, object, T]) -> T:
     import logging
 
     import uvloop
@@ -75,10 +73,10 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        say("  ".join(map(str.ljust, row, widths)).rstrip())
+        say("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
-def parsed(option: str, parse: Callable[[str], T], text: str) -> T:
+def parsed[T](option: str, parse: Callable[[str], T], text: str) -> T:
     try:
         return parse(text)
     except ValueError as error:

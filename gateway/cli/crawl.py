@@ -62,7 +62,7 @@ def crawl(
         run(_list(settings, client, as_json))
 
 
-def _url(option: str, text: str) -> "Url":
+def _url(option: str, text: str) -> Url:
     from gateway.pages.job import with_scheme
     from policy import Url
 
@@ -72,9 +72,7 @@ def _url(option: str, text: str) -> "Url":
     return url
 
 
-def _add(
-    settings: "Settings", start: "Url", client: str | None, bounds: "Bounds", as_json: bool
-) -> None:
+def _add(settings: Settings, start: Url, client: str | None, bounds: Bounds, as_json: bool) -> None:
     from gateway.stored.report import Limit, Report
 
     report = Report(str(start))
@@ -94,12 +92,12 @@ def _add(
 
 
 async def _crawl(
-    settings: "Settings",
-    start: "Url",
+    settings: Settings,
+    start: Url,
     client: str | None,
-    bounds: "Bounds",
-    report: "Report",
-    progress: "Progress",
+    bounds: Bounds,
+    report: Report,
+    progress: Progress,
 ) -> None:
     from msgspec.structs import replace
 
@@ -129,7 +127,7 @@ async def _crawl(
 
 
 @contextlib.contextmanager
-def _progress_bar() -> Iterator["Progress"]:
+def _progress_bar() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -142,7 +140,7 @@ def _progress_bar() -> Iterator["Progress"]:
         yield lambda done, expected: bar.update(task, completed=done, total=expected)
 
 
-def _say_summary(report: "Report") -> None:
+def _say_summary(report: Report) -> None:
     for failure in report.failures:
         warn("{url}: {tag}: {message}".format_map(failure))
     say(
@@ -160,7 +158,7 @@ def _say_causes(heading: str, counts: Mapping[Any, int]) -> None:
         say(f"{heading}: {', '.join(f'{counts[cause]} {cause}' for cause in sorted(counts))}.")
 
 
-async def _list(settings: "Settings", client: str | None, as_json: bool) -> None:
+async def _list(settings: Settings, client: str | None, as_json: bool) -> None:
     from gateway.store.database import open_database
     from gateway.stored.catalogue import sites_in
 
@@ -173,7 +171,7 @@ async def _list(settings: "Settings", client: str | None, as_json: bool) -> None
         say_table(("ORG", "SITE", "PAGES", "CRAWLED"), sites)
 
 
-async def _remove(settings: "Settings", url: "Url", client: str | None, as_json: bool) -> None:
+async def _remove(settings: Settings, url: Url, client: str | None, as_json: bool) -> None:
     from gateway.audit.redact import redact_url
     from gateway.cli.changes import recorded_change
     from gateway.stored.catalogue import Catalogue
@@ -190,7 +188,7 @@ async def _remove(settings: "Settings", url: "Url", client: str | None, as_json:
         say(f"Removed {count} {'page' if count == 1 else 'pages'}.")
 
 
-async def _org_of(settings: "Settings", database: "Database", client: str | None) -> str:
+async def _org_of(settings: Settings, database: Database, client: str | None) -> str:
     from gateway.accounts.keys import KeyStore
     from gateway.core import read_roster
     from gateway.settings.policies import own_listeners

@@ -28,7 +28,7 @@ def fetch(
     Needs no running server, and is judged and recorded all the same. With EGRESSGATE_URL and
     EGRESSGATE_API_KEY set, it calls that server instead. Exits 1 if any page fails.
     """
-    from gateway.cli.calling import Json, open_api
+    from gateway.cli.calling import open_api
     from gateway.settings import load_settings
 
     text = {
@@ -60,7 +60,7 @@ def fetch(
     raise typer.Exit(0 if run(job()) else 1)
 
 
-def _paired(reply: "Json") -> Iterator[tuple["Json", "Json | None"]]:
+def _paired(reply: Json) -> Iterator[tuple[Json, Json | None]]:
     """Each status with its page. A reply that was forwarded from Exa has them in any order."""
     pages: dict[str, list[Json]] = {}
     for page in reply["results"]:

@@ -56,7 +56,7 @@ def parse_filters(
     reason: str | None = None,
     user: str | None = None,
     request: str | None = None,
-) -> "Filters":
+) -> Filters:
     from gateway.audit.filters import Filters
     from gateway.audit.redact import printable
 

@@ -124,11 +124,11 @@ def revoke(name: Name, as_json: AsJson = False, config: Config = None) -> None:
         say(f"Revoked {count} {'key' if count == 1 else 'keys'} of {name}.")
 
 
-async def active_grants(settings: "Settings") -> list["Grant"]:
+async def active_grants(settings: Settings) -> list[Grant]:
     return [key.grant for key in await _stored_keys(settings) if key.status == "active"]
 
 
-async def _stored_keys(settings: "Settings") -> list["StoredKey"]:
+async def _stored_keys(settings: Settings) -> list[StoredKey]:
     from gateway.accounts.keys import KeyStore
     from gateway.store.database import open_database
 
@@ -138,8 +138,8 @@ async def _stored_keys(settings: "Settings") -> list["StoredKey"]:
 
 @contextlib.asynccontextmanager
 async def _changing(
-    settings: "Settings", action: str, facts: Mapping[str, object], *, urgent: bool = False
-) -> AsyncIterator["KeyStore"]:
+    settings: Settings, action: str, facts: Mapping[str, object], *, urgent: bool = False
+) -> AsyncIterator[KeyStore]:
     """Record a change, and wait until running gateways have seen it."""
     import asyncio
 

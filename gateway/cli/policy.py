@@ -53,7 +53,7 @@ def replay(
 
     settings = load_proposal(new, log.settings)
 
-    async def job(source: "Source") -> "Replay":
+    async def job(source: Source) -> Replay:
         grants = [key.grant for key in await KeyStore(source.database).active()]
         return await replay(source.database, log.filters, settings, grants)
 
@@ -111,7 +111,7 @@ def check_expectations(
     raise typer.Exit(int(bool(failures)))
 
 
-def _row(change: "Change") -> tuple[object, ...]:
+def _row(change: Change) -> tuple[object, ...]:
     from policy import Destination
 
     why = f"rule {change.rule}" if change.after == "allow" else change.reason

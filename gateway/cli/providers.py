@@ -29,7 +29,7 @@ def providers(
     from gateway.tasks import side_by_side
     from policy.net.identity import Caller, new_request_id
 
-    async def job() -> list["Standing"]:
+    async def job() -> list[Standing]:
         async with open_core(load_settings(config)) as core:
             caller = Caller(core.admissions.follow(client), new_request_id(), "cli")
             found = await standings(core.desk, caller.identity.org)

@@ -74,7 +74,7 @@ def list_secrets(as_json: AsJson = False, config: Config = None) -> None:
     from gateway.settings import load_settings
     from gateway.store.database import open_database
 
-    async def job() -> list["Listed"]:
+    async def job() -> list[Listed]:
         settings = load_settings(config)
         async with open_database(settings.server) as database:
             return await Vault(database, settings).listed()
@@ -88,11 +88,11 @@ def list_secrets(as_json: AsJson = False, config: Config = None) -> None:
 
 
 def _change(
-    settings: "Settings",
+    settings: Settings,
     action: str,
     name: str,
     org: str | None,
-    make: Callable[["Vault", str], Awaitable[None]],
+    make: Callable[[Vault, str], Awaitable[None]],
 ) -> None:
     import time
 

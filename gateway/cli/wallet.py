@@ -93,7 +93,7 @@ def ledger(
         say_table(("TIME", "AMOUNT", "CLIENT", "REQUEST"), rows)
 
 
-def _say(settings: "Settings", standings: list["Standing"], as_json: bool) -> None:
+def _say(settings: Settings, standings: list[Standing], as_json: bool) -> None:
     from gateway.accounts.money import show_dollars
 
     if as_json:

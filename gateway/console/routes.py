@@ -3,7 +3,6 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -20,9 +19,6 @@ Answering = Callable[[Call], Awaitable[Reply]]
 
 class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-F = TypeVar("F", bound=Form)
 
 
 def reads(answer: Answering) -> Handler:
@@ -57,15 +53,15 @@ def record(call: Call, action: str, **facts: object) -> None:
     call.core.recorder.admin(action, request_id=caller.request_id, **who, **facts)
 
 
-async def body_of(call: Call, form: type[F]) -> F:
+async def body_of[F: Form](call: Call, form: type[F]) -> F:
     return filled(form, await read_json(call.request))
 
 
-def query_of(call: Call, form: type[F]) -> F:
+def query_of[F: Form](call: Call, form: type[F]) -> F:
     return filled(form, {name: text for name, text in call.request.query.items() if text})
 
 
-def filled(form: type[F], fields: object) -> F:
+def filled[F: Form](form: type[F], fields: object) -> F:
     """The error never repeats a value, which may be a key."""
     try:
         return form.model_validate(fields)

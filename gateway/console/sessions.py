@@ -34,7 +34,7 @@ def key_of(request: web.Request) -> bytes:
     try:
         sealed = bytes.fromhex(request.cookies[_cookie_name(request)])
         opened = _cipher(request, bytes.fromhex(token)).decrypt(_NONCE, sealed, None)
-    except (KeyError, ValueError, InvalidTag):
+    except KeyError, ValueError, InvalidTag:
         return b""
     ends, _, key = opened.partition(b" ")
     return key if time.time() < int(ends) else b""

@@ -96,7 +96,7 @@ async def check_chrome(core: Core) -> Finding:
     except Refused as refusal:
         if refusal.reason is Reason.HOST_NOT_ALLOWED:
             return Finding("Chrome", "ok", "it starts, and its requests reach the proxy")
-    except (PageError, EgressError):
+    except PageError, EgressError:
         pass
     fix = "Set browser.proxy_listen, and browser.proxy_url to that listener as Chrome sees it."
     return Finding("Chrome", "fail", "it runs, but its requests do not reach the proxy", fix)

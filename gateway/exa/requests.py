@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, time
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -56,7 +56,7 @@ def _moment(value: object, info: ValidationInfo) -> datetime:
         if _BARE_DATE.fullmatch(text) and str(info.field_name).startswith("end"):
             moment = datetime.combine(moment, time.max)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError("write an ISO 8601 date, such as 2026-11-30") from None
 
 
@@ -254,10 +254,7 @@ class ChatRequest(Asking):
     response_format: Json | None = Field(None, alias="response_format")
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def validated(model: type[Model], body: object) -> Model:
+def validated[Model: BaseModel](model: type[Model], body: object) -> Model:
     """Raises `BadRequest`."""
     if is_too_deep(body):
         raise BadRequest(f"The body has over {MAX_LEVELS} levels.", "INVALID_REQUEST_BODY")

@@ -40,7 +40,7 @@ class Result(Shape):
     highlights: list[str] | None = None
     highlight_scores: list[float] | None = None
     summary: str | None = None
-    subpages: list["Result"] | None = None
+    subpages: list[Result] | None = None
     extras: dict[str, list[Any]] | None = None
     hidden_characters: int | None = None
     embedded: bool = False

@@ -43,7 +43,7 @@ def date_from(text: str) -> str | None:
     try:
         moment = datetime.fromisoformat(text.strip())
         moment = moment.astimezone(UTC) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return f"{moment:%Y-%m-%dT%H:%M:%S}.000Z" if moment.year >= _EARLIEST_YEAR else None
 

@@ -23,7 +23,7 @@ class Tool(NamedTuple):
     fixed: Json = {}  # noqa: RUF012
     """Fields of the API's request that the tool sets."""
 
-    def pinned(self, name: str, description: str, seat: Seat, **fixed: str) -> "Tool":
+    def pinned(self, name: str, description: str, seat: Seat, **fixed: str) -> Tool:
         return self._replace(
             name=name, description=description, fixed={"provider": seat.name, **fixed}
         )

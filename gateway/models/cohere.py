@@ -24,7 +24,7 @@ class Cohere(ChatWriter, Embedder, Reranker):
     endpoint = "https://api.cohere.com"
     key_variable = "CO_API_KEY"
 
-    _sdk_class: "type[Sdk] | None" = None
+    _sdk_class: type[Sdk] | None = None
 
     def failure(self, reply: Reply) -> ProviderError | None:
         if reply.status == _INVALID_TOKEN:
@@ -54,7 +54,7 @@ class Cohere(ChatWriter, Embedder, Reranker):
             scores.update(zip(batch, await sdk.rerank(query, batch), strict=True))
         return [scores.get(text, 0.0) for text in passages]
 
-    async def _sdk(self, link: Link, model: str) -> "Sdk":
+    async def _sdk(self, link: Link, model: str) -> Sdk:
         if self._sdk_class is None:
             # The import takes half a second, for which the proxy must not stand still.
             module = await asyncio.to_thread(importlib.import_module, "gateway.models.cohere_sdk")

@@ -45,5 +45,5 @@ def _cosine(one: Vector, other: Vector) -> float:
     lengths = math.hypot(*one) * math.hypot(*other)
     if not (0 < len(one) == len(other) and math.isfinite(lengths)):
         raise ValueError("the vectors cannot be compared")
-    product: float = sum(map(operator.mul, one, other))
+    product: float = sum(map(operator.mul, one, other, strict=True))
     return product / lengths if lengths else 0.0

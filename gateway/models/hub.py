@@ -8,7 +8,7 @@ import re
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import structlog
 
@@ -16,8 +16,6 @@ from gateway.errors import SettingsError
 from gateway.files import locked, make_private_folder, sync_folder, write_private
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
-
-Model = TypeVar("Model")
 
 _WORDS = r"\w+(?:[.-]\w+)*"  # as on the hub, there is no `..` and no `--`
 _HUB_NAME = re.compile(f"{_WORDS}/{_WORDS}", re.ASCII)
@@ -47,7 +45,7 @@ def is_hub_name(name: str) -> bool:
     return _HUB_NAME.fullmatch(name) is not None
 
 
-async def load_from_hub(
+async def load_from_hub[Model](
     link: Link,
     name: str,
     parts: Sequence[Part],

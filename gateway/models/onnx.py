@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -20,7 +20,6 @@ from gateway.settings.services import ProviderSettings
 if TYPE_CHECKING:
     from gateway.models.encoder import Encoder
 
-Result = TypeVar("Result")
 
 _TOKENIZER = Part(["tokenizer.json"])
 # The quantised weights are a quarter of the size, and as fast.
@@ -62,7 +61,7 @@ class Onnx(Embedder):
             vectors += await _on_the_worker(partial(encoder.encode, batch), "failed to run")
         return vectors
 
-    async def _encoder(self, link: Link, model: str) -> "Encoder":
+    async def _encoder(self, link: Link, model: str) -> Encoder:
         if model not in self._encoders:
             self._encoders[model] = asyncio.create_task(self._obtain(link, model))
             self._encoders[model].add_done_callback(partial(self._forget_if_failed, model))
@@ -71,7 +70,7 @@ class Onnx(Embedder):
             await asyncio.wait([loading])  # unlike a plain await, this leaves it be if cancelled
         return loading.result()
 
-    async def _obtain(self, link: Link, model: str) -> "Encoder":
+    async def _obtain(self, link: Link, model: str) -> Encoder:
         try:
             if folder := _as_folder(model):
                 return await _load(folder)
@@ -81,7 +80,7 @@ class Onnx(Embedder):
         except OSError as error:
             raise ProviderError(Fault.UNAVAILABLE, "the model could not be saved") from error
 
-    def _forget_if_failed(self, model: str, loading: "asyncio.Task[Encoder]") -> None:
+    def _forget_if_failed(self, model: str, loading: asyncio.Task[Encoder]) -> None:
         if loading.cancelled():
             del self._encoders[model]
         elif error := loading.exception():
@@ -103,8 +102,8 @@ def _as_folder(model: str) -> Path | None:
     )
 
 
-async def _load(folder: Path) -> "Encoder":
-    def load() -> "Encoder":
+async def _load(folder: Path) -> Encoder:
+    def load() -> Encoder:
         from gateway.models.encoder import Encoder
 
         return Encoder(_TOKENIZER.file_in(folder), _WEIGHTS.file_in(folder), folder / _POOLING)
@@ -112,7 +111,7 @@ async def _load(folder: Path) -> "Encoder":
     return await _on_the_worker(load, "could not be loaded")
 
 
-async def _on_the_worker(job: Callable[[], Result], otherwise: str) -> Result:
+async def _on_the_worker[Result](job: Callable[[], Result], otherwise: str) -> Result:
     try:
         return await asyncio.get_running_loop().run_in_executor(_worker, job)
     except Exception as error:  # the errors of onnxruntime and tokenizers share no narrower class

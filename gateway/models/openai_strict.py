@@ -17,7 +17,7 @@ def fits_strict_mode(schema: dict[str, Any]) -> bool:
         return False
     try:
         return _fits(schema, _MAX_DEPTH)
-    except (TypeError, AttributeError):  # a keyword holds the wrong kind of value
+    except TypeError, AttributeError:  # a keyword holds the wrong kind of value
         return False
 
 

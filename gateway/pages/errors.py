@@ -23,12 +23,12 @@ class PageError(Exception):
         self.refused = False
         """We said no, so nothing else may supply the page."""
 
-    def about(self, document: Document) -> "PageError":
+    def about(self, document: Document) -> PageError:
         self.hidden_characters = document.hidden_characters
         return self
 
     @staticmethod
-    def of(error: EgressError, *, hurried: bool = False) -> "PageError":
+    def of(error: EgressError, *, hurried: bool = False) -> PageError:
         """`hurried` if the caller's own deadline has passed."""
         tag = "CRAWL_UNKNOWN_ERROR"
         if isinstance(error, Refused):
@@ -41,7 +41,7 @@ class PageError(Exception):
         return named
 
     @staticmethod
-    def for_status(status: int) -> "PageError":
+    def for_status(status: int) -> PageError:
         tag = "CRAWL_NOT_FOUND" if status == 404 else f"CRAWL_HTTP_{status}"
         return PageError(tag, f"The site answered with status {status}.", status=status)
 

@@ -72,7 +72,7 @@ class Page(NamedTuple):
     """The hosted extractor that read it, if we did not."""
 
     @staticmethod
-    def of(copy: Copy, document: Document, *, cached: bool) -> "Page":
+    def of(copy: Copy, document: Document, *, cached: bool) -> Page:
         return Page(copy.url, copy.final_url, document, copy.fetched, copy.traces, cached)
 
     @property

@@ -89,7 +89,7 @@ class Renderer:
         for part in reversed(self._parts or ()):
             await part.aclose()
 
-    def _started(self) -> "tuple[Gate, Chrome]":
+    def _started(self) -> tuple[Gate, Chrome]:
         if not self._settings.browser.enabled:
             raise NoBrowser("browser.enabled is off")
         if self._parts is None:

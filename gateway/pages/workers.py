@@ -108,7 +108,7 @@ class Workers:
             reusable = worker.pages_left > 0
         except TimeoutError:
             return f"reading it took over {limit:g} seconds"
-        except (OSError, EOFError, ValueError, TypeError, RuntimeError):
+        except OSError, EOFError, ValueError, TypeError, RuntimeError:
             return "reading it ran out of memory or crashed the parser"
         finally:
             if reusable:

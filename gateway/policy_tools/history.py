@@ -36,7 +36,7 @@ class Seen(NamedTuple):
     times: int
     last: str
 
-    def plus(self, other: "Seen | None") -> "Seen":
+    def plus(self, other: Seen | None) -> Seen:
         return Seen(self.times + other.times, max(self.last, other.last)) if other else self
 
 

@@ -58,7 +58,7 @@ class Service:
 
 class Searcher(Service, ABC):
     @abstractmethod
-    async def search(self, link: "Link", query: Query, page: int) -> Found:
+    async def search(self, link: Link, query: Query, page: int) -> Found:
         """Pages count from 0. A later one is asked for only if the last said `more`."""
 
 
@@ -67,7 +67,7 @@ class Extractor(Service, ABC):
 
     @abstractmethod
     async def contents(
-        self, link: "Link", urls: Sequence[str], max_age_seconds: float
+        self, link: Link, urls: Sequence[str], max_age_seconds: float
     ) -> list[Extracted]:
         """At most `batch_size` URLs. An age of 0 asks for a live fetch."""
 
@@ -79,4 +79,4 @@ class Answerer(Service, ABC):
         return True
 
     @abstractmethod
-    async def answer(self, link: "Link", question: Question) -> Answer: ...
+    async def answer(self, link: Link, question: Question) -> Answer: ...

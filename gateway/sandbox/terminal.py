@@ -34,7 +34,7 @@ class Terminal:
         self._showing.start()
 
     @classmethod
-    def if_any(cls) -> "Terminal | None":
+    def if_any(cls) -> Terminal | None:
         screen = next(filter(os.isatty, (_STDOUT, _STDERR, _STDIN)), None)
         return None if screen is None else cls(screen)
 

@@ -95,7 +95,7 @@ class Reading:
     page: Page
     highlights: list[Passage] | None = None
     summary: str | None = None
-    subpages: list["Reading"] = field(default_factory=list)
+    subpages: list[Reading] = field(default_factory=list)
 
 
 async def make_readings(inquiry: Inquiry, pages: list[Page], wish: ContentWish) -> list[Reading]:

@@ -20,7 +20,7 @@ class Site(NamedTuple):
     subdomains_only: bool = False
 
     @staticmethod
-    def parse(text: str) -> "Site":
+    def parse(text: str) -> Site:
         """`example.com`, `*.example.com` or `example.com/docs`, with or without a scheme."""
         text = _SCHEME.sub("", text.strip())
         url = Url.parse(f"https://{text.removeprefix('*').removeprefix('.')}")
@@ -43,7 +43,7 @@ class Sites:
         """Those of which every page, on every subdomain, matches."""
         return [host for host, sites in self._by_host.items() if Site(host, "") in sites]
 
-    def plus(self, more: Iterable[Site]) -> "Sites":
+    def plus(self, more: Iterable[Site]) -> Sites:
         return Sites(itertools.chain(*self._by_host.values(), more))
 
     def __bool__(self) -> bool:

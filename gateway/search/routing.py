@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from gateway.providers.faults import Fault, ProviderError, reading_a_reply
 from gateway.providers.link import Link
@@ -14,8 +14,6 @@ from gateway.search.health import Account
 from gateway.search.inquiry import Inquiry
 from gateway.settings.services import Role
 from gateway.store.database import DatabaseError
-
-T = TypeVar("T")
 
 SWITCHED_OFF = "search.enabled is off"
 
@@ -161,7 +159,7 @@ def note_served(inquiry: Inquiry, role: Role, seat: Seat) -> None:
         inquiry.on_own_key.add(seat.name)
 
 
-async def route(
+async def route[T](
     inquiry: Inquiry,
     role: Role,
     attempt: Callable[[Seat, Link | None], Awaitable[T]],

@@ -101,5 +101,5 @@ class Schema:
                 name = step.replace("~1", "/").replace("~0", "~")
                 node = node[int(name) if isinstance(node, list) else name]
             return {**node}
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise ValueError("a $ref points to no schema") from None

@@ -103,7 +103,7 @@ class Supervisor:
     def _hear(self, seat: int) -> None:
         try:
             news = self._workers[seat].pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return self._bury(seat)
         if news == _RELOAD_WANTED:
             self._reloads_ordered += 1
@@ -185,7 +185,7 @@ def _send(pipe: Connection, message: object) -> None:
 def _take_order(pipe: Connection, orders: Orders, wishes: Wishes) -> None:
     try:
         order = pipe.recv()
-    except (EOFError, OSError):  # the supervisor was killed
+    except EOFError, OSError:  # the supervisor was killed
         asyncio.get_running_loop().remove_reader(pipe.fileno())
         order = _STOP
     if isinstance(order, Attempt):

@@ -56,7 +56,7 @@ def edited_text(text: str, edits: Edits) -> str:
         result = _with_preambles(document.as_string(), preambles)
         if tomllib.loads(result) == edited_table(tomllib.loads(text), edits):
             return result.replace("\n", "\r\n") if all_crlf else result
-    except (TOMLKitError, ValueError):
+    except TOMLKitError, ValueError:
         pass
     raise Uneditable("The settings file is laid out in a way that cannot be edited safely.")
 

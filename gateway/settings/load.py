@@ -144,7 +144,7 @@ def _toml_or_text(text: str) -> object:
     if text.lstrip().startswith(("[", "{")):
         try:
             return tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass  # an IPv6 address, perhaps
     return text
 

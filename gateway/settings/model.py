@@ -247,7 +247,7 @@ class Settings(Section):
             )
         return self
 
-    def reloaded(self, found: "Settings") -> "Settings":
+    def reloaded(self, found: Settings) -> Settings:
         """What is in force once a running gateway has read `found`."""
         return found.model_copy(update={name: getattr(self, name) for name in FIXED_AT_START})
 

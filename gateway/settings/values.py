@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -23,7 +23,6 @@ from policy.destination import port_in
 from policy.net.resolver import parse_dns_server
 from policy.surroundings import parse_nat64_prefix
 
-T = TypeVar("T")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _PASSWORD = re.compile(r"^(?!postgres[\w+]*://[^:@]*@[^@]*$).*@|password=", re.DOTALL)
 
@@ -200,8 +199,8 @@ def _lowered(value: Any) -> Any:
 
 Scope = Literal["proxy", "contents", "search", "answer", "metrics", "audit", "admin"]
 
-Items = Annotated[tuple[T, ...], BeforeValidator(_listed)]
-Word = Annotated[T, BeforeValidator(_lowered)]
+type Items[T] = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+type Word[T] = Annotated[T, BeforeValidator(_lowered)]
 Name = Annotated[str, AfterValidator(check_name)]
 HostName = Annotated[str, AfterValidator(_host_name)]
 FilePath = Annotated[Path, AfterValidator(_beside_settings)]

@@ -3,17 +3,13 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
 
 from gateway.store.database import DatabaseError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MAX_ITEMS = 200
 
 
-class Batches(Generic[Item, Result]):
+class Batches[Item, Result]:
     """Nothing waits for a batch to fill: it is whatever arrived while the last one ran.
 
     The work runs in a task of its own, so a caller that leaves never cuts a transaction short.

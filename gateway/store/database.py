@@ -51,7 +51,7 @@ class Database:
         """Whether its last use went well. The poll for changed keys keeps this current."""
         return time.monotonic() >= self._doubted_until
 
-    def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
+    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
         """One that takes `on_conflict_...`."""
         if not self.is_postgres:
             return sqlite.insert(table)

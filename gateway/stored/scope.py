@@ -27,7 +27,7 @@ class Scope(NamedTuple):
     folder: Url
 
     @staticmethod
-    def of(start: Url, landing: Url) -> "Scope":
+    def of(start: Url, landing: Url) -> Scope:
         """`landing` is where the redirects of `start` ended."""
         asked = Scope(start, landing._replace(target=_path(start)))
         # `/docs/` that leads to `/docs/v2/intro` still means all of `/docs/`.

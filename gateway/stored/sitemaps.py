@@ -27,7 +27,7 @@ class Sitemaps:
         self._visitor, self._scope, self._robots = visitor, scope, robots
         self._report = report
 
-    async def pages(self) -> AsyncGenerator[Url, None]:
+    async def pages(self) -> AsyncGenerator[Url]:
         folder = self._scope.folder
         named = ["sitemap.xml", *self._robots.sitemaps, "/sitemap.xml"]
         due = list(dict.fromkeys(urls_among(named, folder)))

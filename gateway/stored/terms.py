@@ -25,7 +25,7 @@ class Terms(NamedTuple):
     excluded_sites: list[Url]
 
     @staticmethod
-    def parse(query: str) -> "Terms":
+    def parse(query: str) -> Terms:
         sites: dict[str, list[Url]] = {"": [], "-": []}
 
         def take_site(found: re.Match[str]) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import TypeVar
 
 from gateway.cache.freshness import Freshness
 from gateway.errors import Failure
@@ -17,7 +16,6 @@ from policy import InvalidDestination, Reason, Url
 from policy.net.client import Response
 from policy.net.identity import Caller
 
-T = TypeVar("T")
 Outcome = Page | PageError
 
 MAX_REDIRECTS = 10
@@ -89,7 +87,7 @@ class Visitor:
         except PageError as error:
             return error
 
-    async def _politely(self, ask: Callable[[], Awaitable[T]]) -> T:
+    async def _politely[T](self, ask: Callable[[], Awaitable[T]]) -> T:
         tries_left = _TRIES
         async with self._places:
             while True:

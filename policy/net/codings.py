@@ -1,19 +1,12 @@
 """Content codings, undone with a bound on the output. A cut stream is an error, not a page."""
 
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from functools import partial
 from typing import Protocol
 
 import brotli
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-__all__ = ["ACCEPT_ENCODING", "TooLarge", "Undecodable", "codings_in", "decode", "zstd"]
 
 ACCEPT_ENCODING = "gzip, br, zstd"
 _MAX_LAYERS = 3

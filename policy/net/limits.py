@@ -60,7 +60,7 @@ class Meter:
         "open",
     )
 
-    def __init__(self, limits: Limits, parent: "Meter | None" = None) -> None:
+    def __init__(self, limits: Limits, parent: Meter | None = None) -> None:
         self._parent = parent
         self._requests, self._bytes = _Bucket(), _Bucket()
         self._day = self._spent = self.open = 0

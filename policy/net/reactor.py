@@ -6,7 +6,7 @@ import select
 import socket
 import time
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 READ, WRITE = 0x1, 0x4  # epoll's own values
 Handler = Callable[[int], None]
@@ -15,7 +15,6 @@ Handler = Callable[[int], None]
 BareSocket = cast("type[socket.socket]", socket.SocketType)
 """The C type alone: making and closing Python's wrapper costs as much as the system calls."""
 
-_T = TypeVar("_T")
 _EVENTS_EACH_TURN = 256
 _POLLS_EACH_TURN = 8
 _CROWD = 16
@@ -42,7 +41,7 @@ class Reactor(Protocol):
     def forget(self, fd: int) -> None:
         """Stop watching a socket that is about to be closed."""
 
-    def then(self, party: Party, step: Callable[[_T], None], argument: _T) -> None:
+    def then[T](self, party: Party, step: Callable[[T], None], argument: T) -> None:
         """Take this step after those already due. Other sockets may be handled first.
 
         From a handler or a step, it comes before any socket is polled again. System calls chill the
@@ -69,7 +68,7 @@ class LoopReactor:
         self._loop.remove_reader(fd)
         self._loop.remove_writer(fd)
 
-    def then(self, party: Party, step: Callable[[_T], None], argument: _T) -> None:
+    def then[T](self, party: Party, step: Callable[[T], None], argument: T) -> None:
         step(argument)
 
     def close(self) -> None:
@@ -103,7 +102,7 @@ class EpollReactor:
         # Closing the socket takes it out of the set, which saves a system call.
         self._handlers.pop(fd, None)
 
-    def then(self, party: Party, step: Callable[[_T], None], argument: _T) -> None:
+    def then[T](self, party: Party, step: Callable[[T], None], argument: T) -> None:
         if not (self._handling or self._steps):
             self._loop.call_soon(self._take_steps)
         self._steps.append((party, step, argument))

@@ -104,7 +104,7 @@ class Head(Delimited):
     )
 
     def __init__(self) -> None:
-        Delimited.__init__(self)  # `super` is slow before Python 3.12
+        super().__init__()
         self._text = b""
         """The first line's target, or its phrase."""
         self._lines: list[bytes] = []

@@ -27,15 +27,15 @@ _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Owner(Protocol):
-    def link_ended(self, link: "Link") -> None:
+    def link_ended(self, link: Link) -> None:
         """The other end will send no more. It may still be reading."""
 
-    def link_broke(self, link: "Link") -> None: ...
+    def link_broke(self, link: Link) -> None: ...
 
-    def link_drained(self, link: "Link") -> None:
+    def link_drained(self, link: Link) -> None:
         """Bytes that had to wait have all been sent."""
 
-    def link_over_quota(self, link: "Link") -> None: ...
+    def link_over_quota(self, link: Link) -> None: ...
 
 
 class _Nobody:
@@ -99,7 +99,7 @@ class Link:
             self._paused = False
             self._rewatch()
 
-    def relay_to(self, peer: "Link", pipes: Pipes) -> None:
+    def relay_to(self, peer: Link, pipes: Pipes) -> None:
         """Pass every byte to the peer unseen, by splicing once the flow is heavy."""
         self._pipes = None if self._encrypted or peer._encrypted else pipes
         self.read_into(peer.write)

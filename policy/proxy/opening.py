@@ -105,7 +105,7 @@ class Opening:
             if name is None:
                 return self._destination.address is not None
             return name == host.encode() or Destination.parse(name.decode("ascii"), 1).host == host
-        except (InvalidDestination, UnicodeDecodeError):
+        except InvalidDestination, UnicodeDecodeError:
             return False
 
 

@@ -35,7 +35,7 @@ class Judge:
     _making: ClassVar = threading.Lock()
 
     @classmethod
-    def of_this_worker(cls, flags: Namespace) -> "Judge":
+    def of_this_worker(cls, flags: Namespace) -> Judge:
         """Made on first use, because a thread would not survive proxy.py's forking."""
         with cls._making:
             if not hasattr(flags, "policy_judge"):

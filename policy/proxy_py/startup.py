@@ -41,6 +41,8 @@ def _problems(flags: Namespace, plugin: type) -> Iterator[str]:
         yield str(error)
     if flags.enable_conn_pool:
         yield "remove --enable-conn-pool: the pool looks names up again, unjudged"
+    if flags.threadless and not flags.local_executor:
+        yield "remove --local-executor 0: in that mode proxy.py hangs on Python 3.14"
     if tls_interception_enabled(flags):
         yield "remove --ca-key-file: the plugin cannot judge intercepted tunnels"
     if flags.disable_http_proxy or flags.work_klass is not HttpProtocolHandler:

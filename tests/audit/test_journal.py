@@ -145,7 +145,7 @@ async def test_a_damaged_line_does_not_hold_up_the_index(folder, write, server, 
 
 @pytest.mark.parametrize(
     ("value", "kept"),
-    [(b"[" * 5000 + b"]" * 5000, [1, 3]), (b"4e441", [1, 2, 3])],
+    [(b"[" * 400_000 + b"]" * 400_000, [1, 3]), (b"4e441", [1, 2, 3])],
     ids=["deep", "vast"],
 )
 async def test_a_damaged_value_leaves_the_log_readable(folder, write, server, value, kept):

@@ -18,7 +18,7 @@ from tests.rig.sealed import OTHER_PUBLIC
 from tests.rig.wire import basic, client_hello, head
 
 
-@pytest.mark.parametrize("mode", ["--threadless", "--threaded", "--local-executor=0"])
+@pytest.mark.parametrize("mode", ["--threadless", "--threaded"])
 def test_a_connection_serves_only_what_was_judged(mode, sealed, namespace, authority):
     rules = {"allow": ["*"], "allow_private": ["127.0.0.1:8899", "127.0.0.1:8900"]}
     options = mode, "--ports", "8900", "--basic-auth", "agent:secret"
@@ -102,6 +102,7 @@ def embedded(tmp_path, monkeypatch):
         ("$ --policy-dns-server dns.test", "is given by its address"),
         ("$ --policy-nat64-prefix 10.0.0.0/8", "a NAT64 prefix is"),
         ("$ --enable-conn-pool", "remove --enable-conn-pool"),
+        ("$ --local-executor 0", "remove --local-executor 0"),
         ("$ --enable-reverse-proxy", "remove ReverseProxy"),
         ("$ --disable-http-proxy", "remove --disable-http-proxy"),
         ("$ --ca-key-file a --ca-cert-file b --ca-signing-key-file c", "intercepted"),

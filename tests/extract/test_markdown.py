@@ -188,6 +188,19 @@ def test_tex_keeps_its_backslashes():
         assert r"a \\ \{b\}" in fragment(f"<p></p>{html}")
 
 
+def test_tex_and_plain_signs_are_not_escaped():
+    for html in (r"<p>\(a[1] &lt; b~c\)</p>", '<script type="math/tex">a[1] < b~c</script>'):
+        assert "a[1] < b~c" in fragment(f"<p></p>{html}")
+    assert fragment("<p>See [1], [2 and a &lt; b</p>") == "See [1], [2 and a < b"
+
+
+@pytest.mark.parametrize("text", ["[1]", "<span>[</span>1]", "a] b", "a [b", "][", "[[a]]"])
+def test_brackets_stay_in_a_links_text_and_in_its_target(text):
+    rendered = RENDERER.render(fragment(f'<p>See <a href="/a?b[]=1">{text}</a></p>'))
+    shown = re.sub("</?span>", "", text)
+    assert rendered == f'<p>See <a href="https://site.test/a?b%5B%5D=1">{shown}</a></p>\n'
+
+
 def test_html_tags_gives_light_html():
     html = '<div class="x" onclick="y"><p style="margin:0">A <b>big</b> &lt; <a href="/w">wave</a></p></div>'
     text = read(page(html), html_tags=True).text

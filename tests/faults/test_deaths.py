@@ -53,7 +53,7 @@ def test_a_charge_that_died_with_its_process_is_made_from_the_journal(gateway, h
     gateway.allow(site).configure(billing={"enabled": True, "reservation_seconds": 3})
     gateway.configure(cache={"enabled": False}).run("wallet", "add", "default", "1")
     gateway.start()
-    rival = sqlite3.connect(gateway.data / "egressgate.db", 60, check_same_thread=False)
+    rival = sqlite3.connect(gateway.data / "egressgate.db", timeout=60, check_same_thread=False)
     site.pages["/"] = lambda *_: rival.execute("BEGIN IMMEDIATE") and reply(PAGE)
     with contextlib.closing(rival):
         served = gateway.contents(f"http://{site.authority}/")

@@ -30,7 +30,7 @@ _CLIENTS = {"agent": KEY} | {f"c{number}": f"{KEY}-{number}" for number in range
 _ORGS = ("default", "second")
 _BULK = reply(bytes(1 << 20), Content_Type="application/octet-stream")
 _QUERY = """import json, sqlite3, sys
-print(json.dumps(sqlite3.connect(sys.argv[1], 60).execute(sys.argv[2]).fetchall()))"""
+print(json.dumps(sqlite3.connect(sys.argv[1], timeout=60).execute(sys.argv[2]).fetchall()))"""
 
 
 class Failed(Exception):
@@ -178,7 +178,7 @@ class Crowd:
             outcome = str(error)
         except TimeoutError:
             outcome = "WRONG: no answer"
-        except (OSError, h11.ProtocolError, http.client.HTTPException):
+        except OSError, h11.ProtocolError, http.client.HTTPException:
             outcome = CUT
         except Exception as error:
             outcome = f"WRONG: {error!r}"

@@ -142,7 +142,7 @@ ALLOWED = {
 def works(attempt, *arguments):
     try:
         attempt(*arguments)
-    except (OSError, KeyError, AssertionError, subprocess.CalledProcessError):
+    except OSError, KeyError, AssertionError, subprocess.CalledProcessError:
         return False
     return True
 

@@ -38,7 +38,7 @@ def from_ole(body: bytes) -> dict[str, str]:
     try:
         (offset,) = struct.unpack_from("<I", body, start + _SUMMARY_AT + len(_SUMMARY))
         return _read_summary(body[start + offset : start + offset + 4096])
-    except (struct.error, LookupError, OverflowError, UnicodeError):
+    except struct.error, LookupError, OverflowError, UnicodeError:
         return {}
 
 

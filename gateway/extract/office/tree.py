@@ -34,7 +34,7 @@ def parse(content: bytes) -> Element | None:
     parser.EntityDeclHandler = _refuse_entities
     try:
         parser.Parse(content, True)
-    except (expat.ExpatError, ValueError, LookupError):
+    except expat.ExpatError, ValueError, LookupError:
         return None
     return builder.close()
 

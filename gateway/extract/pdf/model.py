@@ -12,7 +12,7 @@ class Box(NamedTuple):
     right: float
     bottom: float
 
-    def turned(self, quarters: int) -> "Box":
+    def turned(self, quarters: int) -> Box:
         """The box once text that runs `quarters` right angles anticlockwise is made upright."""
         left, top, right, bottom = self
         for _ in range(quarters % 4):

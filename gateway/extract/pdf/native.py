@@ -20,7 +20,7 @@ def _bind(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(result, c_void_p, *arguments)(address_of(getattr(raw, name)))
 
 
-def slots(array: "ctypes.Array[Any]") -> list[int]:
+def slots(array: ctypes.Array[Any]) -> list[int]:
     """The address of each element, for calls that return several values."""
     start, step = ctypes.addressof(array), ctypes.sizeof(array) // len(array)
     return [start + step * index for index in range(len(array))]

@@ -160,7 +160,7 @@ class _Rendering:
         for row in range(top, min(bottom + 1, self._height)):
             span = slice(row * self._stride + 4 * left, row * self._stride + 4 * right + 4)
             one, other = self._with[span], self._without[span]
-            if one != other and max(map(abs, map(sub, one, other))) > _SAME_COLOUR:
+            if one != other and max(map(abs, map(sub, one, other, strict=True))) > _SAME_COLOUR:
                 return True
         return False
 

@@ -51,7 +51,7 @@ class Bags(NamedTuple):
     size: int
 
     @staticmethod
-    def of(tokens: list[str]) -> "Bags":
+    def of(tokens: list[str]) -> Bags:
         ends = np.fromiter(map("\n".__eq__, tokens), np.intp, len(tokens))
         owners = ends.cumsum() - ends
         return Bags(tokens, owners, int(owners[-1]) + 1)

@@ -15,7 +15,7 @@ def things_in(tree: LexborHTMLParser) -> list[Thing]:
     for script in tree.css('script[type="application/ld+json" i]'):
         try:
             things += _top_level(json.loads(script.text(), strict=False))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
     return things
 
