@@ -54,6 +54,8 @@ def client_tls_context(ca_file: Path | None = None) -> ssl.SSLContext:
     context = ssl.create_default_context()
     if ca_file:
         context.load_verify_locations(ca_file)
+    # Python's extra rules refuse many private CAs that curl and browsers take.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     # Many servers close with no close_notify. Browsers take that as the end, and so do we.
     context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
     context.set_alpn_protocols(["http/1.1"])

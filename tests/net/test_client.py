@@ -1,18 +1,21 @@
 """The guarded client."""
 
+import contextlib
 import gzip
+import subprocess
 import threading
 import time
 import tracemalloc
 import zlib
+from compression import zstd
 
 import brotli
 import pytest
+import trustme
 
-from policy.net.codings import zstd
 from policy.net.errors import EgressError, Refused, Unreachable
 from policy.net.limits import Limits
-from tests.rig.lab import OTHER_PUBLIC, PUBLIC
+from tests.rig.lab import OTHER_PUBLIC, PUBLIC, Lab
 from tests.rig.servers import PAGE, Authority, redirect, reply, reset_after
 from tests.rig.waiting import eventually
 
@@ -61,6 +64,17 @@ def test_tls_is_verified_against_the_name(lab, hosts, tmp_path):
     with pytest.raises(Unreachable, match=r"network\.ca_file"):
         lab.fetch("https://stranger.test/")
     assert len(site.requests) == 1
+
+
+def test_a_private_ca_as_openssl_makes_it_is_trusted(hosts, tmp_path):
+    """It has no key usage, which curl and browsers do not ask for."""
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=Home"
+    authority, key = Authority(tmp_path), tmp_path / "ca.key"
+    subprocess.run([*make.split(), "-keyout", key, "-out", authority.path], check=True)
+    authority.ca = trustme.CA.from_pem(authority.path.read_bytes(), key.read_bytes())
+    with contextlib.closing(Lab(hosts, authority)) as lab:
+        lab.site(port=443, tls=True)
+        assert lab.fetch("https://site.test/").body == PAGE
 
 
 @pytest.mark.parametrize(
