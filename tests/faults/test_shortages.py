@@ -36,12 +36,14 @@ def test_with_no_descriptors_left_it_says_so_and_then_recovers(crowd):
     gateway.configure(audit={"stdout": True})
     with shipped.open("w") as stdout:
         crowd.start(stdout=stdout)
+    # Before the crowd comes, since an idle connection would be closed to make room for it.
+    wire = gateway.wire()
+    assert wire.get("http://site.test/").status == 200
+    with no_descriptors(gateway.process.pid):
+        assert wire.get("https://site.test/").outcome == (502, "connect_failed")
     with crowd.visiting(**LOAD):
         assert is_served(crowd)
-        wire = gateway.wire()
-        assert wire.get("http://site.test/").status == 200
         with no_descriptors(gateway.process.pid):
-            assert wire.get("https://site.test/").outcome == (502, "connect_failed")
             assert "Too many open files" in gateway.reload()["problem"]
             eventually(lambda: gateway.logged("audit records cannot go to stdout"))
         assert gateway.reload()["event"] == "reloaded"
