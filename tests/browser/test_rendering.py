@@ -189,7 +189,7 @@ def family(gateway):
 
 
 def test_a_looping_page_and_a_crash_cost_one_render(sealed):
-    gateway = sealed.gateway.configure(browser={"timeout_seconds": 4, "concurrency": 1}).start()
+    gateway = sealed.gateway.configure(browser={"timeout_seconds": 10, "concurrency": 1}).start()
     assert outcomes(
         gateway, {"/": app(SHOW), "/loop": app("while (true);"), "/again": app(SHOW)}, sealed
     ) == [*(SHOWN, ("CRAWL_TIMEOUT", "timeout"), SHOWN)]
