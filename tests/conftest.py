@@ -38,6 +38,14 @@ def authority(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("ca"))
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Migrating is a quarter of a first start, so tests of other things begin with a copy."""
+    gateway = Gateway(tmp_path_factory.mktemp("empty"))
+    gateway.run("keys", "list")
+    return gateway.data / "egressgate.db"
+
+
 @pytest.fixture
 def hosts():
     with contextlib.closing(Hosts()) as hosts:
@@ -92,12 +100,13 @@ def namespace(tmp_path_factory):
 
 
 @pytest.fixture
-def sealed(namespace, tmp_path, authority):
+def sealed(namespace, tmp_path, authority, empty_database):
     """A small internet with no way out, and a gateway in it that is not yet started."""
     with (
         contextlib.closing(Hosts(namespace.socket)) as hosts,
         contextlib.closing(Gateway(tmp_path, namespace=namespace)) as gateway,
     ):
+        gateway.empty_database = empty_database
         hosts.gateway = gateway.configure(network={"ca_file": str(authority.path)})
         hosts.names = hosts.dns(sealing.DNS, 53)
         hosts.names.zone["site.test"] = [sealing.PUBLIC]

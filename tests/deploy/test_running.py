@@ -138,6 +138,7 @@ def start_with(gateway, environment, mounts):
             (folder / name).write_text(moved(text))
     gateway.env = {name: moved(value) for name, value in environment.items()}
     gateway.env |= {"PATH": os.environ["PATH"], "TMPDIR": f"{gateway.folder}/tmp"}
+    gateway.empty_database = None
     gateway.data = Path(
         moved(environment.get("EGRESSGATE_SERVER__DATA_DIR", "/var/lib/egressgate"))
     )

@@ -46,6 +46,7 @@ def test_there_is_no_route_out(sealed):
 
 
 def test_a_first_start_serves_curl_git_pip_and_exa_and_records_it_all(sealed, authority, tmp_path):
+    sealed.gateway.empty_database = None
     gateway = sealed.gateway.configure(clients=None).start()
     lines = (gateway.data / "first-keys.env").read_text().splitlines()
     printed = dict(line.split("=", 1) for line in lines if not line.startswith("#"))

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -29,7 +30,7 @@ class Gateway:
         self.new_socket = namespace.socket if namespace else socket.socket
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "AGENT_KEY": KEY}
         self.env["EGRESSGATE_CONFIG"] = str(self.config)
-        self.process, self._wires = None, []
+        self.process, self._wires, self.empty_database = None, [], None
         self._namespace, self.expects_tracebacks = namespace, False
         (folder / "home").mkdir()
         self.settings = {
@@ -80,6 +81,10 @@ class Gateway:
         return json_lines(self.run(*arguments, "--json", **options).stdout)
 
     def start(self, *wrapper, **options):
+        uses_sqlite = "database_url" not in self.settings["server"]
+        if self.empty_database and uses_sqlite and not self.data.exists():
+            self.data.mkdir(0o700)
+            shutil.copy(self.empty_database, self.data)
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [*self.prefix, *wrapper, COMMAND, "serve"],
