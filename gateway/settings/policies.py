@@ -7,8 +7,8 @@ from gateway.errors import SettingsError
 from gateway.settings.model import NetworkSettings, PolicySettings, Settings
 from gateway.settings.values import Secret, control_endpoint, read_text
 from policy import Decision, InvalidRule, Policy, Rule, Surroundings, Url, parse_rule_list
+from policy.net.notation import parse_upstream_url
 from policy.net.own import OwnEndpoints
-from policy.net.upstream import parse_upstream_url
 
 
 def own_listeners(settings: Settings) -> OwnEndpoints:

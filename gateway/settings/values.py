@@ -20,7 +20,7 @@ from pydantic import (
 from gateway.errors import SettingsError
 from policy import Address, Destination, Rule, Url
 from policy.destination import port_in
-from policy.net.resolver import parse_dns_server
+from policy.net.notation import parse_dns_server
 from policy.surroundings import parse_nat64_prefix
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")

@@ -1,6 +1,5 @@
 """The gateway's own services, which no client may reach through it; and its API, which it may."""
 
-import asyncio
 import contextlib
 import errno
 import socket
@@ -27,6 +26,8 @@ class OwnEndpoints:
 
     async def resolve(self, endpoint: Destination, resolver: Resolver) -> Answers:
         """Find a service of the operator's, and protect it under its name and every address."""
+        import asyncio  # here, since it would be a tenth of `check`, which looks nothing up
+
         self.add(endpoint)
         if endpoint.address:
             return (endpoint.address,)

@@ -1,19 +1,13 @@
 """What the guard asks of a resolver."""
 
-import asyncio
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from policy import Address, Destination
+from policy import Address
+
+if TYPE_CHECKING:
+    import asyncio
 
 Answers = tuple[Address, ...]
-
-
-def parse_dns_server(text: str) -> str:
-    bare_ipv6 = text.count(":") > 1 and "[" not in text
-    server = Destination.parse(f"[{text}]" if bare_ipv6 else text, 53)
-    if server.address is None:
-        raise ValueError("a DNS server is given by its address, with or without :PORT")
-    return str(server)
 
 
 class LookupFailed(Exception):

@@ -12,9 +12,9 @@ from policy.net.dns import DnsResolver
 from policy.net.guard import Guard
 from policy.net.identity import Caller, Identity, new_request_id
 from policy.net.limits import UNLIMITED
+from policy.net.notation import parse_dns_server
 from policy.net.passage import NoRecords, Passage
 from policy.net.reactor import LoopReactor
-from policy.net.resolver import parse_dns_server
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes
 
-from policy import Destination, InvalidDestination, Rule, Url
+from policy import Destination, Rule, Url
 from policy.net import sockets
 from policy.net.eyeballs import Connect
 from policy.net.own import OwnEndpoints
@@ -29,18 +29,6 @@ class TargetRejected(UpstreamFailed):
 def basic_credentials(userinfo: str) -> str:
     user, _, password = userinfo.partition(":")
     return "Basic " + base64.b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
-
-
-def parse_upstream_url(text: str) -> Url:
-    try:
-        url = Url.parse(text if "://" in text else f"http://{text}")
-    except InvalidDestination:
-        url = None
-    if url is None or url.scheme != "http" or url.target != "/":
-        raise ValueError(
-            "write it as http://[USER:PASSWORD@]HOST:PORT, with the password percent-encoded"
-        )
-    return url
 
 
 class Upstream:

@@ -13,8 +13,8 @@ from policy import (
     Surroundings,
     parse_rule_list,
 )
+from policy.net.notation import parse_dns_server
 from policy.net.own import OwnEndpoints
-from policy.net.resolver import parse_dns_server
 
 _LISTS = {
     "allow": "Public destinations that may be reached",

@@ -11,9 +11,10 @@ from policy.net.client import Bounds, GuardedClient
 from policy.net.dialler import Dialler
 from policy.net.guard import Guard
 from policy.net.identity import Caller, Identity, new_request_id
+from policy.net.notation import parse_upstream_url
 from policy.net.own import OwnEndpoints
 from policy.net.reactor import new_reactor
-from policy.net.upstream import Upstream, parse_upstream_url
+from policy.net.upstream import Upstream
 from policy.proxy import Proxy, Timeouts, by_key
 from tests.rig.fakes import FakeDialler, FakeRecorder, FakeResolver
 from tests.rig.wire import KEY, Wire
