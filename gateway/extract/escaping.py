@@ -2,7 +2,7 @@
 
 import re
 
-_STRUCTURE = r"<(?=[A-Za-z/!?]|$)|(?<=\])[(:]|&(?=#?\w+;)|`"
+_STRUCTURE = r"<(?=[A-Za-z/!?]|$|[^\s<>@]++@)|(?<=\])[(:]|&(?=#?\w+;)|`"
 # A star between spaces and an underscore inside a word mean nothing, and read better left alone.
 _EMPHASIS = r"(?<! )\*|\*(?! )|(?<![^\W_])_|_(?![^\W_])"
 _LIVE, _LIVE_IN_TEX = re.compile(f"{_STRUCTURE}|{_EMPHASIS}"), re.compile(_STRUCTURE)

@@ -188,6 +188,21 @@ def test_tex_keeps_its_backslashes():
         assert r"a \\ \{b\}" in fragment(f"<p></p>{html}")
 
 
+@pytest.mark.parametrize("backslashes", range(4))
+def test_a_backtick_in_tex_does_not_free_the_code_after_it(backslashes):
+    tex = "\\" * backslashes + "`a"
+    markdown = fragment(f'<p>So <script type="math/tex">{tex}</script> <code>&lt;b&gt;</code></p>')
+    assert "<code>&lt;b&gt;</code>" in RENDERER.render(markdown)
+    assert tex in markdown
+
+
+@pytest.mark.parametrize(
+    "html", ["[x]<ruby><rt>//a.test</rt></ruby>", "&lt;1@a.test&gt;", "<del><sub>a</sub></del>"]
+)
+def test_neighbours_make_no_link_or_code_block(html):
+    assert not re.search("<a |<pre", RENDERER.render(fragment(f"<p>{html}</p>")))
+
+
 def test_tex_and_plain_signs_are_not_escaped():
     for html in (r"<p>\(a[1] &lt; b~c\)</p>", '<script type="math/tex">a[1] < b~c</script>'):
         assert "a[1] < b~c" in fragment(f"<p></p>{html}")

@@ -25,6 +25,7 @@ _MARKS = {
     "sub": "sub",
     "sup": "sup",
 }
+_TILDES = ("del", "sub")  # one inside the other would open a block of code
 _CODE_SPANS = frozenset({"code", "kbd", "samp", "tt"})
 _MAX_NESTING = 24
 _MAX_ALT_CHARACTERS = 200
@@ -178,7 +179,7 @@ class LightHtml:
             else:  # two in a row end a paragraph
                 self._break()
         elif tag == "rt":
-            self._out.append("(")
+            self._out.append(" (" if self._last_text.endswith("]") else "(")  # or it is a link
             self._children(node)
             self._out.append(")")
         elif tag == "img":
@@ -195,7 +196,7 @@ class LightHtml:
             self._link(node)
         elif (
             (mark := _MARKS.get(tag))
-            and mark not in self._open
+            and self._open.isdisjoint(_TILDES if mark in _TILDES else (mark,))
             and not (tag == "sup" and node.css_first("a"))
         ):
             self._wrap(node, mark, f"<{mark}>")

@@ -22,6 +22,7 @@ _STAND_INS = {character: chr(0xFDE0 + number) for number, character in enumerate
 _BACKSLASH, _OPENING, _CLOSING = (_STAND_INS[character] for character in "\\[]")
 _TEX_BACKSLASH = re.compile(rf"\\(?![<&`{_BACKSLASH}]|$)")
 _TEX_SPACE = re.compile(r"(?<!~)~(?!~)")
+_BARE_BACKTICK = re.compile(r"(?<!\\)((?:\\\\)*+)`")
 _TAG_START = re.compile(r"&lt;(?=[A-Za-z/!?])")
 _LINK = re.compile(r"<a .*?</a>", re.DOTALL)
 _PAIR = re.compile(f"{_OPENING}[^{_OPENING}{_CLOSING}]*{_CLOSING}")
@@ -37,8 +38,10 @@ def protect_prose(text: str, follows_bracket: bool = False) -> str:
 
 def protect_tex(html: str) -> str:
     """Spaces mean nothing in TeX, so they can part what Markdown would join."""
-    html = _TAG_START.sub("&lt; ", html).replace("](", "] (").replace("&lt;", _STAND_INS["<"])
-    return _spare(_TEX_SPACE.sub(_STAND_INS["~"], html), "\\[]")
+    html = _TAG_START.sub("&lt; ", html).replace("](", "] (")
+    html = html.replace("&lt;", _STAND_INS["<"]).replace("&amp;", _STAND_INS["&"])
+    html = _BARE_BACKTICK.sub(r"\1\\`", _TEX_SPACE.sub(_STAND_INS["~"], html))
+    return _spare(html, "\\[]`")
 
 
 def to_markdown(light_html: str) -> str:
