@@ -64,12 +64,14 @@ def tail(
 
     from gateway.audit.query import follow, latest
     from gateway.cli.audit_views import HEADINGS, row, say_tail_row
+    from gateway.memory import settle_in
     from gateway.store.database import DatabaseError
 
     filters, as_json = log.filters, wants_json(as_json)
     policies = {} if as_json else log.present_policies()
 
     async def job(source: Source) -> None:
+        settle_in()
         (records, cursor), failing = await latest(source.database, filters, lines), False
         if not as_json:
             say_tail_row(HEADINGS)

@@ -22,6 +22,7 @@ import uvloop
 
 from gateway.api.board import Board
 from gateway.errors import Failure
+from gateway.memory import settle_in
 from gateway.server.process import Orders, Post, run_process
 from gateway.server.reloads import Attempt, Tally, Wishes
 from gateway.server.sockets import Sockets
@@ -61,6 +62,7 @@ class Supervisor:
         signal.set_wakeup_fd(wakeup.fileno())
         for number in _SIGNALS:
             signal.signal(number, lambda *_: None)
+        settle_in()
         while self._workers or self._due:
             for seat in [seat for seat, when in self._due.items() if when <= time.monotonic()]:
                 self._start(seat)
