@@ -11,23 +11,23 @@ from pathlib import Path
 from gateway.audit.registry import REGISTRY_FILE, registry_lock
 from gateway.audit.segments import audit_folder, last_line, list_chains
 from gateway.errors import Failure
-from gateway.files import locked, make_private_folder, sync_folder
+from gateway.files import exists, locked, make_private_folder, sync_folder
 from gateway.store.database import database_path
 
 
 def back_up(data_dir: Path, target: Path) -> None:
     """The whole copy appears at `target`, or nothing does."""
-    if not (database_path(data_dir).exists() or audit_folder(data_dir).exists()):
+    if not (exists(database_path(data_dir)) or exists(audit_folder(data_dir))):
         raise Failure(f"there is nothing to back up in {data_dir}")
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    if exists(target) and (not target.is_dir() or any(target.iterdir())):
         raise Failure(f"{target} exists and is not an empty folder")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(dir=target.parent, prefix=f".{target.name}-"))
     try:
         # The index goes first, so that it never knows of a record that the journal lacks.
-        if database_path(data_dir).exists():
+        if exists(database_path(data_dir)):
             _copy_database(database_path(data_dir), database_path(draft))
-        if audit_folder(data_dir).exists():
+        if exists(audit_folder(data_dir)):
             _copy_journal(audit_folder(data_dir), audit_folder(draft))
         for path in (*draft.rglob("*"), draft):
             path.chmod(0o700 if path.is_dir() else 0o600)

@@ -8,6 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
+def exists(path: Path) -> bool:
+    """Raises if it cannot tell. `Path.exists` takes what may not be reached for absent."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
 def make_private_folder(path: Path) -> None:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -37,7 +46,7 @@ def sync_folder(path: Path) -> None:
 @contextlib.contextmanager
 def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
     """Hold a lock on a folder, or on a file that is made if need be."""
-    fd = os.open(path, os.O_RDONLY if path.exists() else os.O_RDONLY | os.O_CREAT, 0o600)
+    fd = os.open(path, os.O_RDONLY if exists(path) else os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         fcntl.flock(fd, mode)
         yield

@@ -18,6 +18,7 @@ from gateway.audit.filters import whole_second
 from gateway.audit.rows import COLUMNS, MALFORMED, Row, chain_of, rows_of, sound_lines
 from gateway.audit.segments import MAX_LINE_BYTES, Head, Segment, list_chains
 from gateway.audit.totals import add_to_totals, take_from_totals
+from gateway.files import exists
 from gateway.store.bulk import insert_rows
 from gateway.store.database import Database, DatabaseError
 from gateway.store.schema import audit_chains, audit_records, audit_totals
@@ -112,7 +113,7 @@ class AuditIndex:
     def _unread(self, cursors: dict[str, Cursor]) -> dict[str, list[tuple[Segment, int]]]:
         """For each chain, the files that hold more, and their sizes."""
         unread: dict[str, list[tuple[Segment, int]]] = {}
-        for chain, segments in list_chains(self._folder).items() if self._folder.exists() else ():
+        for chain, segments in list_chains(self._folder).items() if exists(self._folder) else ():
             cursor = cursors.get(chain, Cursor(0, 0))
             for segment in segments:
                 size = _size(segment.path) if segment.first_seq >= cursor.segment else 0

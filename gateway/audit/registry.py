@@ -16,7 +16,7 @@ import orjson
 from gateway.audit.seal import FORMAT_VERSION, Sealer, mac_in
 from gateway.audit.segments import Head, last_line
 from gateway.errors import Failure, SettingsError
-from gateway.files import locked, sync_folder, write_private
+from gateway.files import exists, locked, sync_folder, write_private
 
 REGISTRY_FILE = "chains.registry"
 _START = b"registry"
@@ -58,7 +58,7 @@ class Registry:
     @contextlib.contextmanager
     def held(self, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
         # With no lock file there is no writer: it is a copy, and a reader must not add to it.
-        unused = mode == fcntl.LOCK_SH and not self._lock.exists()
+        unused = mode == fcntl.LOCK_SH and not exists(self._lock)
         with contextlib.nullcontext() if unused else locked(self._lock, mode):
             yield
 

@@ -10,7 +10,7 @@ from gateway.audit.registry import Contents, Entry, Registry
 from gateway.audit.seal import Sealer
 from gateway.audit.segments import Head, Segment, is_open, last_line, list_chains
 from gateway.audit.verify import ChainBroken, Walk
-from gateway.files import locked
+from gateway.files import exists, locked
 from gateway.times import stamp
 
 log = structlog.get_logger()
@@ -64,7 +64,7 @@ def _expire(
         old.append(segment)
     start = entry._replace(first_seq=walk.seq, previous_mac=walk.mac.decode())
     successor = Segment.at(segments[0].path.parent, entry.chain, walk.seq)
-    if len(old) == len(segments) and (successor in old or not successor.path.exists()):
+    if len(old) == len(segments) and (successor in old or not exists(successor.path)):
         # Its process is gone. One that crashed left no last record, so this stands for it.
         start = start._replace(last=entry.last or Head(walk.seq - 1, horizon, start.previous_mac))
     return start, old

@@ -12,6 +12,7 @@ from pathlib import Path
 import structlog
 
 from gateway.audit.segments import MAX_LINE_BYTES, Segment
+from gateway.files import exists
 
 log = structlog.get_logger()
 
@@ -56,7 +57,7 @@ class Shipper:
             following = Segment.at(self._segment.path.parent, self._segment.chain, self._next_seq)
             if lines := data[: data.rfind(b"\n") + 1]:
                 self._write(lines)
-            elif following != self._segment and following.path.exists():
+            elif following != self._segment and exists(following.path):
                 self._segment, self._position = following, 0
             else:
                 return

@@ -10,6 +10,7 @@ from gateway.audit.index import AuditIndex
 from gateway.audit.registry import REGISTRY_FILE
 from gateway.audit.segments import audit_folder, list_chains
 from gateway.errors import SettingsError
+from gateway.files import exists
 from gateway.settings.model import ServerSettings
 from gateway.store.database import Database, open_database
 
@@ -36,6 +37,6 @@ async def open_source(server: ServerSettings, copy: Path | None = None) -> Async
 def copied_folder(path: Path) -> Path:
     """The journal's folder itself, or a data folder or backup that holds one."""
     for folder in (path, audit_folder(path)):
-        if folder.is_dir() and (list_chains(folder) or (folder / REGISTRY_FILE).exists()):
+        if exists(folder / REGISTRY_FILE) or (folder.is_dir() and list_chains(folder)):
             return folder
     raise SettingsError(f"--journal: {path} is not a folder of journal files")

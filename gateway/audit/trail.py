@@ -16,6 +16,7 @@ from gateway.audit.registry import REGISTRY_FILE
 from gateway.audit.retention import prune
 from gateway.audit.segments import Head, audit_folder
 from gateway.audit.shipper import Shipper
+from gateway.files import exists
 from gateway.settings import Settings
 from gateway.store.database import Database, DatabaseError
 from gateway.times import stamp
@@ -33,7 +34,7 @@ class Trail:
         folder = audit_folder(settings.server.data_dir)
         self._settings = settings.audit
         # If a journal exists and its key does not, the key was lost; a new one would hide that.
-        sealer = load_sealer(settings.audit, create=not (folder / REGISTRY_FILE).exists())
+        sealer = load_sealer(settings.audit, create=not exists(folder / REGISTRY_FILE))
         self.journal = Journal(folder, sealer, settings.audit.segment_bytes)
         self.recorder = AuditRecorder(self.journal, settings.audit)
         self.index = AuditIndex(database, folder)

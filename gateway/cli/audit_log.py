@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gateway.cli.common import Config, run, warn
 from gateway.cli.filters import FILTERS, JournalCopy, parse_filters
 from gateway.errors import SettingsError
+from gateway.files import exists
 
 if TYPE_CHECKING:
     from gateway.audit.filters import Filters
@@ -30,7 +31,7 @@ class Log:
 
         server = self.settings.server
         folder = audit_folder(server.data_dir)
-        if not (self._copy or server.database_url or folder.is_dir()):
+        if not (self._copy or server.database_url or exists(folder)):
             warn(f"there is no audit journal at {folder}; check --config, and which user you are")
 
         async def opened() -> T:

@@ -11,6 +11,7 @@ import typer
 from gateway.cli.common import AsJson, Config, run, say, say_json, warn
 from gateway.cli.filters import JournalCopy
 from gateway.errors import Failure
+from gateway.files import exists
 
 if TYPE_CHECKING:
     from gateway.audit.seal import Sealer
@@ -42,7 +43,7 @@ def verify(
     server = settings.server
     folder = copied_folder(journal) if journal else _journal_folder(settings)
     sealer = load_sealer(settings.audit)
-    indexed = not journal and bool(server.database_url or database_path(server.data_dir).exists())
+    indexed = not journal and bool(server.database_url or exists(database_path(server.data_dir)))
     witnessed = run(_indexed_heads(settings)) if indexed else []
     for path in checkpoint or ():
         witnessed += read_checkpoints(path, sealer)
@@ -155,7 +156,7 @@ def _journal_folder(settings: Settings) -> Path:
     from gateway.audit.segments import audit_folder
 
     folder = audit_folder(settings.server.data_dir)
-    if not folder.is_dir():
+    if not exists(folder):
         raise Failure(f"there is no audit journal at {folder}")
     return folder
 

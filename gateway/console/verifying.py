@@ -13,6 +13,7 @@ from gateway.api.calls import Call
 from gateway.console.editor import EDITOR
 from gateway.console.routes import Reply
 from gateway.errors import Failure
+from gateway.files import exists
 from gateway.settings.load import variable_for
 
 # -P keeps the working directory, which an agent may own, off the import path.
@@ -22,7 +23,7 @@ _one_at_a_time = asyncio.Lock()
 
 async def verify(call: Call) -> Reply:
     file = call.request.app[EDITOR].path
-    config = ("--config", str(file)) if file.exists() else ()
+    config = ("--config", str(file)) if exists(file) else ()
     # The file may name another folder by now, which a restart would bring in.
     in_use = {variable_for(("server", "data_dir")): str(call.core.settings.server.data_dir)}
     async with _one_at_a_time:

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 from tokenizers import Tokenizer
 
+from gateway.files import exists
 from gateway.models.embedder import Vector
 
 # Its official builds report to Microsoft over a connection of their own, which no guard would
@@ -55,5 +56,5 @@ class Encoder:
 
 
 def _pools_by_first_token(config: Path) -> bool:
-    settings = orjson.loads(config.read_bytes()) if config.exists() else {}
+    settings = orjson.loads(config.read_bytes()) if exists(config) else {}
     return bool(settings.get("pooling_mode_cls_token")) or settings.get("pooling_mode") == "cls"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import structlog
 
 from gateway.errors import SettingsError
-from gateway.files import locked, make_private_folder, sync_folder, write_private
+from gateway.files import exists, locked, make_private_folder, sync_folder, write_private
 from gateway.providers.faults import Fault, ProviderError
 from gateway.providers.link import Link
 
@@ -54,9 +54,9 @@ async def load_from_hub[Model](
 ) -> Model:
     """A download is kept only once it has loaded, so that a bad one is tried again."""
     folder = downloads / name.replace("/", "--")
-    if not folder.exists():
+    if not exists(folder):
         async with _sole_draft(folder) as draft:
-            if not folder.exists():  # another process may have held the lock to download it
+            if not exists(folder):  # another process may have held the lock to download it
                 log.info("downloading a model", model=name, folder=str(folder))
                 for part in parts:
                     await _download(link, name, part, draft)

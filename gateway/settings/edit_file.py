@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gateway.errors import Failure, SettingsError
-from gateway.files import locked, make_private_folder, sync_folder, write_private
+from gateway.files import exists, locked, make_private_folder, sync_folder, write_private
 from gateway.settings.edit import Uneditable
 
 _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
@@ -38,9 +38,9 @@ class SettingsFile:
     @property
     def is_writable(self) -> bool:
         target = self._target
-        folder = next(each for each in target.parents if each.exists())
+        folder = next(each for each in target.parents if exists(each))
         # Root may write to anything, but a mode with no write bit still says what is wanted.
-        file_allows = not target.exists() or bool(
+        file_allows = not exists(target) or bool(
             os.access(target, os.W_OK) and target.stat().st_mode & _WRITE_BITS
         )
         return file_allows and os.access(folder, os.W_OK)
@@ -74,7 +74,7 @@ class SettingsFile:
         draft = target.with_name(f".{target.name}.draft")
         try:
             write_private(draft, content)
-            if target.exists():
+            if exists(target):
                 old = target.stat()
                 os.chown(draft, old.st_uid, old.st_gid)
                 draft.chmod(stat.S_IMODE(old.st_mode))

@@ -4,7 +4,7 @@ import contextlib
 import secrets
 
 from gateway.errors import SettingsError
-from gateway.files import make_private_folder, write_private
+from gateway.files import exists, make_private_folder, write_private
 from gateway.settings.model import user_settings_folder
 from gateway.settings.values import Secret
 
@@ -12,7 +12,7 @@ from gateway.settings.values import Secret
 def key_made_here(file_name: str, setting: str, *, create: bool) -> Secret:
     path = user_settings_folder() / file_name
     try:
-        if create and not path.exists():
+        if create and not exists(path):
             make_private_folder(path.parent)
             with contextlib.suppress(FileExistsError):  # another process was first
                 write_private(path, f"{secrets.token_hex(32)}\n".encode(), replace=False)

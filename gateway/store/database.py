@@ -14,7 +14,7 @@ from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from gateway.errors import Failure, SettingsError
-from gateway.files import locked, make_private_folder
+from gateway.files import exists, locked, make_private_folder
 from gateway.settings.database import postgres_url
 from gateway.settings.model import ServerSettings
 from gateway.store.migrate import migrate
@@ -133,7 +133,7 @@ async def open_database(server: ServerSettings) -> AsyncIterator[Database]:
     url, path = postgres_url(server), database_path(server.data_dir)
     try:
         make_private_folder(server.data_dir)
-        if not (url or path.exists()):
+        if not (url or exists(path)):
             path.touch(0o600)
     except OSError as error:
         problem = f"cannot use {server.data_dir}: {error.strerror}"

@@ -45,6 +45,15 @@ def test_a_database_of_the_first_schema_opens_whole(gateway, site):
     assert gateway.allow(site).start().contents(site.url, key="an-old-key")["results"]
 
 
+def test_a_journal_that_cannot_be_reached_is_not_taken_for_absent(gateway, tmp_path):
+    gateway.run("keys", "create", "builder")
+    journal = gateway.data / "audit"
+    journal.rename(tmp_path / "elsewhere")
+    journal.symlink_to(journal)  # a folder that is closed to others would not stop root
+    assert f"{journal}: " in gateway.run("backup", tmp_path / "copy", status=1).stderr
+    assert not (tmp_path / "copy").exists()
+
+
 def test_a_backup_of_a_busy_gateway_restores(gateway, site, tmp_path):
     site.pages["*"] = page("kept")
     gateway.allow(site).configure(billing={"enabled": True}, audit={"segment_bytes": 20_000})
